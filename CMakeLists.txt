@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.29)
+project(gemmd VERSION 0.1.0 LANGUAGES CXX CUDA)
+
+option(GEMMD_CUTLASS_PEER "Build CUTLASS's W4A8 collective into gemmd-bench (slow to compile)" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Machine code for Ampere and Hopper; later GPUs compile the Ampere PTX.
+set(CMAKE_CUDA_ARCHITECTURES 80 90-real)
+
+# Two warnings are off: options structs name only the fields that matter, and Abseil's status macros hold
+# an `else`.
+set(warnings -Wall -Wextra -Wno-missing-field-initializers -Wno-dangling-else)
+list(JOIN warnings "," nvcc_warnings)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=${nvcc_warnings};-Xptxas=--warn-on-spills>")
+add_link_options(LINKER:--as-needed)
+include_directories(${PROJECT_SOURCE_DIR})
+
+foreach(package absl re2 Protobuf gRPC CLI11 nlohmann_json prometheus-cpp hdr_histogram GTest)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+find_package(CUDAToolkit 13 REQUIRED)
+find_path(CUTLASS_INCLUDE_DIR cute/tensor.hpp REQUIRED)
+find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+enable_testing()
+foreach(folder tensor proto kernels server client bench tests)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,126 @@
+#include "tensor/files/npy.h"
+
+#include <re2/re2.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <string>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "tensor/portability.h"
+#include "tensor/text.h"
+
+namespace gemmd {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+using TypeCode = std::pair<std::string_view, DType>;
+constexpr std::array<TypeCode, 5> kTypes = {{{"f8", DType::kFloat64},
+                                             {"f4", DType::kFloat32},
+                                             {"f2", DType::kFloat16},
+                                             {"i4", DType::kInt32},
+                                             {"i1", DType::kInt8}}};
+
+// Removes the magic, version and header from the front of `bytes`, and returns the header.
+absl::StatusOr<std::string_view> TakeHeader(std::string_view& bytes) {
+  if (bytes.starts_with("PK"))
+    return Invalid("it is a zip archive, such as .npz; save one array with numpy.save");
+  if (!absl::ConsumePrefix(&bytes, kMagic)) return Invalid("it is not a .npy file");
+  const size_t length_bytes = bytes.starts_with('\1') ? 2 : 4;
+  if (bytes.size() < 2 + length_bytes) return Invalid("it is cut short in its header");
+  if (bytes[0] < 1 || bytes[0] > 3) return Invalid("it has the unknown .npy version ", int{bytes[0]});
+  uint32_t length = 0;
+  std::memcpy(&length, bytes.data() + 2, length_bytes);
+  bytes.remove_prefix(2 + length_bytes);
+  if (bytes.size() < length) return Invalid("it is cut short in its header");
+  return std::exchange(bytes, bytes.substr(length)).substr(0, length);
+}
+
+absl::StatusOr<DType> ParseType(std::string_view code) {
+  if (const auto* type = std::ranges::find(kTypes, code, &TypeCode::first); type != kTypes.end())
+    return type->second;
+  if (code.starts_with('V')) {
+    return Invalid("its type ", Quoted(code),
+                   " does not say what the bytes are; save bfloat16 and FP8 as safetensors, or as float32");
+  }
+  return Invalid("its type ", Quoted(code),
+                 " is not float64, float32, float16, int32 or int8; cast it with astype");
+}
+
+absl::StatusOr<FileArray> Parse(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
+  ABSL_ASSIGN_OR_RETURN(const std::string_view header, TakeHeader(file.bytes));
+  // The header is a Python dictionary. Writers differ in quotes, spacing and the order of keys.
+  std::string byte_order;
+  std::string code;
+  std::string fortran;
+  std::string extents;
+  if (!RE2::PartialMatch(header, R"(['"]descr['"]\s*:\s*['"]([<>|=]?)([^'"]*)['"])", &byte_order, &code)) {
+    return Invalid("it is not a plain array of numbers");
+  }
+  if (!RE2::PartialMatch(header, R"(['"]fortran_order['"]\s*:\s*(True|False))", &fortran) ||
+      !RE2::PartialMatch(header, R"(['"]shape['"]\s*:\s*\(([^)]*)\))", &extents)) {
+    return Invalid("its header lacks the shape or the order: ", Quoted(header));
+  }
+  TensorSpec spec;
+  ABSL_ASSIGN_OR_RETURN(spec.dtype, ParseType(code));
+  for (std::string_view extent : absl::StrSplit(extents, absl::ByAnyChar(",L"), absl::SkipWhitespace())) {
+    if (!absl::SimpleAtoi(extent, &spec.shape.emplace_back()))
+      return Invalid("its shape is malformed: ", Quoted(extents));
+  }
+  return FileArray::Create(std::move(file), std::move(spec),
+                           {.column_major = fortran == "True", .big_endian = byte_order == ">"});
+}
+
+std::string Preamble(const TensorSpec& spec) {
+  std::string header =
+      absl::StrCat("{'descr': '<", std::ranges::find(kTypes, spec.dtype, &TypeCode::second)->first,
+                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(spec.shape, ", "),
+                   spec.shape.size() == 1 ? "," : "", "), }");
+  constexpr int64_t kPrefixBytes = kMagic.size() + 4;
+  header.resize(RoundUp(kPrefixBytes + std::ssize(header) + 1, 64) - kPrefixBytes, ' ');
+  header.back() = '\n';
+  const std::string version_and_length = {'\1', '\0', static_cast<char>(header.size()),
+                                          static_cast<char>(header.size() >> 8)};
+  return absl::StrCat(kMagic, version_and_length, header);
+}
+
+}  // namespace
+
+absl::StatusOr<FileArray> OpenNpy(const std::filesystem::path& path) {
+  absl::StatusOr<FileArray> array = Parse(path);
+  ABSL_RETURN_IF_ERROR(WithContext(Quoted(path.native()), array.status()));
+  return array;
+}
+
+bool NpyHolds(const TensorSpec& spec) {
+  return !spec.quant && std::ranges::count(kTypes, spec.dtype, &TypeCode::second) > 0;
+}
+
+absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor) {
+  if (!NpyHolds(tensor.spec())) return Invalid(".npy cannot hold ", tensor.spec().ToString());
+  // Renaming over a link, a pipe or a device would replace it instead of writing to it.
+  std::error_code error;
+  const bool in_place = exists(path, error) && !is_regular_file(path, error);
+  const std::filesystem::path target = !in_place && exists(path, error) ? canonical(path, error) : path;
+  const std::filesystem::path partial =
+      in_place ? target.native() : absl::StrCat(target.native(), ".", getpid(), ".partial");
+  std::ofstream file(partial, std::ios::binary);
+  file << Preamble(tensor.spec()) << tensor.part(Part::kValues);
+  file.close();
+  if (file && (in_place || std::rename(partial.c_str(), target.c_str()) == 0)) return absl::OkStatus();
+  const absl::Status status =
+      absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", Quoted(path.native())));
+  if (!in_place) std::filesystem::remove(partial, error);
+  return status;
+}
+
+}  // namespace gemmd
