@@ -1,0 +1,102 @@
+#include "bench/workload.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "kernels/device/cuda_status.h"
+#include "kernels/device_tensor_reader.h"
+#include "tensor/random.h"
+#include "tensor/reference.h"
+
+namespace gemmd::bench {
+namespace {
+
+constexpr int64_t kActivationPeriod = 19;
+constexpr int64_t kWeightPeriod = 67;
+// A large result is judged on this many rows, spread over all of it.
+constexpr int64_t kJudgedRows = 64;
+
+absl::StatusOr<Tensor> RepeatRows(const Tensor& period, int64_t rows) {
+  TensorSpec spec = period.spec();
+  spec.shape[0] = rows;
+  PerPart<absl::Cord> parts;
+  for (Part part : kAllParts) {
+    while (std::cmp_less(parts[part].size(), spec.Bytes(part))) parts[part].Append(period.part(part));
+    parts[part] = parts[part].Subcord(0, spec.Bytes(part));
+  }
+  return Tensor::Create(spec, parts);
+}
+
+// A random tensor with each scale replaced by `rescale(scale)`.
+absl::StatusOr<Tensor> RandomWithScales(const TensorSpec& spec, double (*rescale)(double)) {
+  const Tensor random = RandomTensor(spec, spec.rows());
+  if (!spec.quant) return random;
+  const Shape grid = {spec.scale_rows(), spec.scale_columns()};
+  ABSL_ASSIGN_OR_RETURN(Tensor scales,
+                        Tensor::Create({spec.quant->scale_dtype, grid}, {random.part(Part::kScales)}));
+  std::vector<double> values = scales.Values();
+  std::ranges::transform(values, values.begin(), rescale);
+  ABSL_ASSIGN_OR_RETURN(scales, Tensor::FromValues(spec.quant->scale_dtype, grid, values));
+  return Tensor::Create(spec, {random.part(Part::kValues), scales.part(Part::kValues)});
+}
+
+}  // namespace
+
+Workload::Workload(const Gpu& gpu, Product product, Tensor weight_period, std::vector<double> exact,
+                   DeviceTensor activations, DeviceTensor weight, DeviceTensor result)
+    : gpu_(gpu),
+      product_(std::move(product)),
+      weight_period_(std::move(weight_period)),
+      exact_(std::move(exact)),
+      activations_(std::move(activations)),
+      weight_(std::move(weight)),
+      result_(std::move(result)) {}
+
+absl::StatusOr<Workload> Workload::Create(const Gpu& gpu, ProblemSize size, DType activations) {
+  // Peers take no row scales and no negative group scales. Ours still reads and applies a scale of 1.
+  TensorSpec a_spec{activations, {kActivationPeriod, size.k}};
+  if (IsFloat8(activations)) a_spec.quant = {.block_rows = 1};
+  const QuantSpec groups{.scale_dtype = DType::kBFloat16, .block_rows = 1, .block_columns = kGroupSize};
+  Operands<Tensor> period;
+  ABSL_ASSIGN_OR_RETURN(period.a, RandomWithScales(a_spec, [](double) { return 1.0; }));
+  ABSL_ASSIGN_OR_RETURN(period.b, RandomWithScales({DType::kInt4, {kWeightPeriod, size.k}, groups},
+                                                   [](double scale) { return std::fabs(scale); }));
+  const MatmulOptions options{.transpose_b = true, .out_dtype = DType::kBFloat16};
+  ABSL_ASSIGN_OR_RETURN(std::vector<double> exact, Fp64Reference(period, options));
+
+  ABSL_ASSIGN_OR_RETURN(const Tensor a, RepeatRows(period.a, size.m));
+  ABSL_ASSIGN_OR_RETURN(const Tensor b, RepeatRows(period.b, size.n));
+  ABSL_ASSIGN_OR_RETURN(Product product, InferProduct({a.spec(), b.spec()}, options));
+  ABSL_ASSIGN_OR_RETURN(DeviceTensor device_a, DeviceTensor::Upload(gpu.device, gpu.stream, a));
+  ABSL_ASSIGN_OR_RETURN(DeviceTensor device_b, DeviceTensor::Upload(gpu.device, gpu.stream, b));
+  ABSL_ASSIGN_OR_RETURN(DeviceTensor result, DeviceTensor::Allocate(gpu.device, product.result));
+  return Workload(gpu, std::move(product), std::move(period.b), std::move(exact), std::move(device_a),
+                  std::move(device_b), std::move(result));
+}
+
+absl::Status Workload::Poison() const {
+  return CudaStatus(
+      cudaMemsetAsync(result_.view().data, 0xff, product_.result.TotalBytes(), gpu_.stream.ForLaunch()),
+      "poisoning the result");
+}
+
+absl::StatusOr<double> Workload::Error() const {
+  const DeviceTensorReader reader(result_, gpu_.stream, gpu_.pool);
+  const TensorSpec row_spec{product_.result.dtype, {product_.n}};
+  std::vector<double> actual;
+  std::vector<double> exact;
+  for (int64_t row = product_.m - 1; row >= 0; row -= CeilDiv(product_.m, kJudgedRows) | 1) {
+    ABSL_ASSIGN_OR_RETURN(absl::Cord bytes,
+                          reader.Read(Part::kValues, row * row_spec.TotalBytes(), row_spec.TotalBytes()));
+    ABSL_ASSIGN_OR_RETURN(const Tensor values, Tensor::Create(row_spec, {std::move(bytes)}));
+    std::ranges::copy(values.Values(), std::back_inserter(actual));
+    for (int64_t column = 0; column < product_.n; ++column) {
+      exact.push_back(exact_[row % kActivationPeriod * kWeightPeriod + column % kWeightPeriod]);
+    }
+  }
+  return RelativeError(actual, exact);
+}
+
+}  // namespace gemmd::bench

@@ -1,0 +1,22 @@
+// Runs one kernel on host tensors and judges it. The start-up check, the tests and the benchmark use it.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/kernel.h"
+#include "tensor/tensor.h"
+
+namespace gemmd {
+
+Operands<Tensor> RandomOperands(const Operands<TensorSpec>& specs, uint64_t seed = 1);
+
+// The result is filled with NaN beforehand, so an element that the kernel leaves unwritten shows. Given the
+// plan of a smaller request, the operands run as a batch of such requests would.
+absl::StatusOr<Tensor> RunKernel(Device& device, const Kernel& kernel, const Operands<Tensor>& operands,
+                                 const MatmulOptions& options, const std::optional<Plan>& merged = {});
+
+// An error, with the figures, unless the kernel's result is within tolerance of the FP64 reference.
+absl::Status CheckKernel(Device& device, const Kernel& kernel, const Operands<Tensor>& operands,
+                         const MatmulOptions& options);
+
+}  // namespace gemmd

@@ -1,0 +1,74 @@
+#include "kernels/device/buffer_pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "tensor/portability.h"
+
+namespace gemmd {
+namespace {
+
+// Four sizes to each doubling: a large buffer is at most a quarter bigger than was asked for.
+int64_t SizeClass(int64_t bytes) {
+  const auto doubling = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)));
+  return RoundUp(std::max<int64_t>(bytes, 1), std::max(doubling / 4, BufferPool::kSmallestBytes));
+}
+
+}  // namespace
+
+absl::StatusOr<Buffer> BufferPool::Take(int64_t bytes) {
+  bytes = SizeClass(bytes);
+  {
+    const absl::MutexLock lock(mutex_);
+    if (const auto block = std::ranges::find(idle_, bytes, &Block::bytes); block != idle_.end()) {
+      idle_bytes_ -= bytes;
+      lent_.splice(lent_.begin(), idle_, block);
+      return Lend(block);
+    }
+  }
+  absl::StatusOr<Buffer> memory = device_.Allocate(memory_, bytes);
+  if (absl::IsResourceExhausted(memory.status())) {
+    Trim(0);
+    memory = device_.Allocate(memory_, bytes);
+  }
+  ABSL_RETURN_IF_ERROR(memory.status());
+  const absl::MutexLock lock(mutex_);
+  allocated_bytes_ += bytes;
+  lent_.emplace_front(*std::move(memory), bytes);
+  return Lend(lent_.begin());
+}
+
+int64_t BufferPool::allocated_bytes() const {
+  const absl::MutexLock lock(mutex_);
+  return allocated_bytes_;
+}
+
+Buffer BufferPool::Lend(Blocks::iterator block) {
+  return {block->memory.get(), [this, block](std::byte* /*data*/) {
+            {
+              const absl::MutexLock lock(mutex_);
+              idle_bytes_ += block->bytes;
+              idle_.splice(idle_.begin(), lent_, block);
+            }
+            Trim(idle_limit_bytes_);
+          }};
+}
+
+void BufferPool::Trim(int64_t idle_bytes) {
+  Blocks dropped;  // Freed after the lock is released.
+  const absl::MutexLock lock(mutex_);
+  while (idle_bytes_ > idle_bytes) {
+    idle_bytes_ -= idle_.back().bytes;
+    allocated_bytes_ -= idle_.back().bytes;
+    dropped.splice(dropped.end(), idle_, std::prev(idle_.end()));
+  }
+}
+
+absl::StatusOr<std::byte*> Workspace::Take(int64_t bytes) {
+  ABSL_ASSIGN_OR_RETURN(Buffer buffer, pool_.Take(bytes));
+  return buffers_.emplace_back(std::move(buffer)).get();
+}
+
+}  // namespace gemmd

@@ -1,0 +1,66 @@
+// Reuses buffers, because allocating GPU or pinned memory takes longer than a small product, and freeing
+// it waits for the whole GPU.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "kernels/device/device.h"
+
+namespace gemmd {
+
+// Thread-safe. Must outlive the buffers that it lends.
+class BufferPool {
+ public:
+  static constexpr int64_t kSmallestBytes = int64_t{64} * 1024;
+
+  // Keeps at most `idle_limit_bytes` of returned buffers, dropping those that were idle longest.
+  BufferPool(Device& device, Memory memory, int64_t idle_limit_bytes)
+      : device_(device), memory_(memory), idle_limit_bytes_(idle_limit_bytes) {}
+
+  // At least `bytes`, with arbitrary contents. Destroying the buffer returns it.
+  absl::StatusOr<Buffer> Take(int64_t bytes) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Lent and idle together.
+  int64_t allocated_bytes() const ABSL_LOCKS_EXCLUDED(mutex_);
+
+ private:
+  struct Block {
+    Buffer memory;
+    int64_t bytes;
+  };
+  using Blocks = std::list<Block>;
+
+  Buffer Lend(Blocks::iterator block);
+  void Trim(int64_t idle_bytes) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  Device& device_;
+  const Memory memory_;
+  const int64_t idle_limit_bytes_;
+
+  mutable absl::Mutex mutex_;
+  Blocks lent_ ABSL_GUARDED_BY(mutex_);
+  Blocks idle_ ABSL_GUARDED_BY(mutex_);  // Most recently used first.
+  int64_t idle_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t allocated_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+// Scratch memory for the work queued on one stream.
+class Workspace {
+ public:
+  explicit Workspace(BufferPool& pool) : pool_(pool) {}
+
+  // Stays valid until Release().
+  absl::StatusOr<std::byte*> Take(int64_t bytes);
+
+  // Call only once the stream has finished.
+  void Release() { buffers_.clear(); }
+
+ private:
+  BufferPool& pool_;
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace gemmd

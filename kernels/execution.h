@@ -1,0 +1,45 @@
+// A product from start to end: quantize A if asked, then run the kernel on one slice after another.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/kernel.h"
+
+namespace gemmd {
+
+// The problem that a kernel is asked to plan: the product's first, with A as it is after any quantization.
+Problem ProblemToPlan(const Product& product, const Operands<TensorSpec>& operands);
+
+// A row range of some of a product's matrices: the unit of fairness and cancellation.
+struct Slice {
+  int64_t problem = 0;
+  int64_t first_matrix = 0;
+  int64_t matrices = 0;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+};
+
+// Cuts a product into slices of about `flops` operations. The cuts depend on nothing but its shape, because
+// a library may sum differently for another number of rows.
+class Slicer {
+ public:
+  Slicer(const Product& product, int64_t flops);
+
+  // 0 for an empty result.
+  int64_t count() const { return count_; }
+  Slice operator[](int64_t index) const;
+
+ private:
+  int64_t m_;
+  int64_t batch_;
+  int64_t rows_ = 1;
+  int64_t matrices_ = 1;
+  int64_t count_ = 0;
+};
+
+// Queues one slice. `operands` are whole views, and `result` is the whole result.
+absl::Status QueueSlice(const Product& product, const Plan& plan, const Slice& slice,
+                        const Operands<TensorView>& operands, void* result, Stream& stream,
+                        Workspace& workspace);
+
+}  // namespace gemmd

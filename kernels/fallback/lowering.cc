@@ -1,0 +1,121 @@
+#include "kernels/fallback/lowering.h"
+
+#include <algorithm>
+
+#include "kernels/epilogue.h"
+
+namespace gemmd {
+namespace {
+
+// Libraries count dimensions and pitches in 32 bits, and put the batch in a grid dimension of 16.
+constexpr int64_t kLongestPitch = int64_t{1} << 30;
+constexpr int64_t kLongestSide = int64_t{1} << 20;
+constexpr int64_t kLongestK = 32768;
+constexpr int64_t kMostMatrices = 32768;
+// Row by row, a panel of B is read once for each row, so it should stay in a core's own cache.
+constexpr int64_t kCachedPanelBytes = 256 * kKiB;
+
+// Chooses types to which both operands widen exactly.
+void ChooseTypes(const Problem& problem, const BlasTraits& traits, Lowering& lowering) {
+  const DType a = problem.a.dtype;
+  const DType b = problem.b.dtype;
+  const auto either = [&](DType dtype) { return a == dtype || b == dtype; };
+  const auto use = [&](DType operands, DType sums) {
+    lowering.a.dtype = lowering.b.dtype = operands;
+    lowering.sum_dtype = sums;
+  };
+  const bool fast = problem.precision == Precision::kFast;
+
+  if (either(DType::kFloat64)) return use(DType::kFloat64, DType::kFloat64);
+  if (lowering.a.dequantize || lowering.b.dequantize || either(DType::kFloat32)) {
+    // TF32 keeps 11 bits of a dequantized value, with FP32's range, and all of a narrower type's.
+    lowering.reduced = traits.narrow_types && (fast || !either(DType::kFloat32));
+    return use(DType::kFloat32, DType::kFloat32);
+  }
+  if (a == DType::kInt8 && b == DType::kInt8) {
+    return traits.narrow_types ? use(DType::kInt8, DType::kInt32) : use(DType::kFloat64, DType::kFloat64);
+  }
+  if (!traits.narrow_types || (either(DType::kFloat16) && either(DType::kBFloat16))) {
+    lowering.reduced = traits.narrow_types && fast;
+    return use(DType::kFloat32, DType::kFloat32);
+  }
+  if (traits.float8 && IsFloat8(a) && IsFloat8(b) && either(DType::kFloat8E4M3)) {
+    lowering.a.dtype = a;
+    lowering.b.dtype = b;
+    lowering.reduced = fast;
+    return;
+  }
+  use(either(DType::kFloat16) ? DType::kFloat16 : DType::kBFloat16, DType::kFloat32);
+}
+
+// `view` has K along its columns.
+bool NeedsCopy(const TensorView& view, const OperandLowering& operand, int64_t padding) {
+  if (operand.dequantize || operand.dtype != view.dtype || view.pitch > kLongestPitch) return true;
+  return padding > 1 && (view.transposed || view.columns % padding != 0 || view.pitch % padding != 0);
+}
+
+bool HasEpilogue(const Problem& problem, const Lowering& lowering) {
+  return problem.c || problem.bias || problem.alpha != 1 || problem.activation != Activation::kNone ||
+         (problem.a.scaled && !lowering.a.dequantize) || (problem.b.scaled && !lowering.b.dequantize);
+}
+
+bool LibraryWrites(DType result, const Lowering& lowering) {
+  if (result == lowering.sum_dtype) return true;
+  return Bits(result) == 16 && (result == lowering.a.dtype || IsFloat8(lowering.a.dtype));
+}
+
+// As many lines of `line_bytes` as fit in `bytes`, in round numbers that keep later panels aligned.
+int64_t LinesIn(int64_t bytes, int64_t line_bytes) {
+  constexpr int64_t kStep = 16;
+  return std::max<int64_t>(bytes / line_bytes / kStep, 1) * kStep;
+}
+
+void ChoosePanels(const Problem& problem, const BlasTraits& traits, bool row_by_row, Lowering& lowering) {
+  const int64_t bytes = traits.panel_bytes;
+  const int64_t width = ByteCount(lowering.a.dtype, 1);
+  const int64_t sum_width = ByteCount(lowering.sum_dtype, 1);
+  int64_t longest_k = kLongestK;
+  if (row_by_row) longest_k = problem.b.transposed ? 4096 : 128;
+  lowering.k = std::clamp<int64_t>(RoundUp(problem.k(), lowering.padding), 1, longest_k);
+
+  lowering.n = std::min(RoundUp(problem.n(), lowering.padding), kLongestSide);
+  if (lowering.b.copy || row_by_row) {
+    lowering.n = std::min(lowering.n, LinesIn(row_by_row ? kCachedPanelBytes : bytes, lowering.k * width));
+  }
+  // Leave room for enough rows of sums to keep the product efficient.
+  if (!lowering.direct && !row_by_row) {
+    lowering.n =
+        std::min(lowering.n, LinesIn(bytes, std::min<int64_t>(RoundUp(problem.m(), 16), 512) * sum_width));
+  }
+
+  lowering.m = std::min(problem.m(), kLongestSide);
+  if (lowering.a.copy) lowering.m = std::min(lowering.m, LinesIn(bytes, lowering.k * width));
+  if (!lowering.direct) lowering.m = std::min(lowering.m, LinesIn(bytes, lowering.n * sum_width));
+
+  const int64_t largest = std::max({lowering.a.copy ? lowering.m * RoundUp(lowering.k, 16) * width : 1,
+                                    lowering.b.copy ? lowering.n * RoundUp(lowering.k, 16) * width : 1,
+                                    lowering.direct ? 1 : lowering.m * RoundUp(lowering.n, 16) * sum_width});
+  lowering.matrices = std::clamp<int64_t>(bytes / largest, 1, std::min(problem.batch, kMostMatrices));
+}
+
+}  // namespace
+
+Lowering Lower(const Problem& problem, const BlasTraits& traits, bool row_by_row) {
+  const TensorView b_by_rows = problem.b.Transposed();
+  Lowering lowering{.a = {.dequantize = !HasOuterScales(problem.a)},
+                    .b = {.dequantize = !HasOuterScales(b_by_rows)}};
+  ChooseTypes(problem, traits, lowering);
+  if (Bits(lowering.a.dtype) == 8) lowering.padding = 16;
+
+  const bool padded_n = problem.n() % lowering.padding != 0;
+  // Row by row, copies give every row the same alignment, wherever it stands in its batch.
+  lowering.a.copy = row_by_row || NeedsCopy(problem.a, lowering.a, lowering.padding);
+  lowering.b.copy = padded_n || NeedsCopy(b_by_rows, lowering.b, lowering.padding);
+  lowering.direct = !row_by_row && !padded_n && !HasEpilogue(problem, lowering) && problem.k() > 0 &&
+                    problem.k() <= kLongestK && problem.d.pitch <= kLongestPitch &&
+                    LibraryWrites(problem.d.dtype, lowering);
+  ChoosePanels(problem, traits, row_by_row, lowering);
+  return lowering;
+}
+
+}  // namespace gemmd

@@ -1,0 +1,43 @@
+// How any problem becomes plain products that a BLAS library takes: prepare → multiply → finish, in panels
+// of bounded size. A pure function, the same for cuBLASLt and OpenBLAS.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/problem.h"
+
+namespace gemmd {
+
+struct BlasTraits {
+  bool narrow_types = false;  // Takes FP16, BF16 and INT8, and has TF32.
+  bool float8 = false;
+  int64_t panel_bytes = 0;  // The most for each of the three panels: A, B and the sums.
+};
+
+struct OperandLowering {
+  DType dtype = DType::kFloat32;  // What the library is given.
+  bool dequantize = false;        // Its scales vary along K, so they are applied before the product.
+  bool copy = false;              // It goes through a panel instead of being read where it is.
+};
+
+struct Lowering {
+  OperandLowering a;
+  OperandLowering b;
+  DType sum_dtype = DType::kFloat32;
+  bool reduced = false;  // The library may use TF32, or FP8 sums without promotion.
+  bool direct = false;   // The library writes D itself, since there is nothing to finish.
+  // 8-bit products need both operands K-major, with N and K in multiples of this; otherwise it is 1.
+  int64_t padding = 1;
+
+  // The size of a panel.
+  int64_t matrices = 1;
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+};
+
+// With `row_by_row`, each row of A will be its own matrix-vector product. Nothing that affects a row's bits
+// then depends on the number of rows.
+Lowering Lower(const Problem& problem, const BlasTraits& traits, bool row_by_row);
+
+}  // namespace gemmd

@@ -1,0 +1,41 @@
+// The operations around a product. Each queues its work on `stream`, and is the same code on every device.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "kernels/device/device.h"
+#include "kernels/epilogue.h"
+#include "tensor/view.h"
+
+namespace gemmd {
+
+// Copies `matrices` matrices of any type, INT4 included, to an unscaled view of the same size, in that
+// view's type and order. Scales are applied if `dequantize`; zero points always are.
+absl::Status Convert(Stream& stream, int64_t matrices, const TensorView& from, bool dequantize,
+                     const TensorView& to);
+
+// Applies `epilogue` to `matrices` matrices of sums.
+absl::Status Finish(Stream& stream, int64_t matrices, const TensorView& sums, const Epilogue& epilogue);
+
+// Rounds unscaled floats to E4M3. `to` is whole and row-major, with an FP32 scale for each row.
+absl::Status QuantizeRows(Stream& stream, int64_t matrices, const TensorView& from, const TensorView& to);
+
+// Rounds a matrix of unscaled floats to INT4 in canonical order, with BF16 scales and no zero points.
+absl::Status QuantizeGroups(Stream& stream, const TensorView& from, int64_t group_size,
+                            const PerPart<void*>& to);
+
+// Rearranges a canonical INT4 tensor as PackedInt4Layout. With act-order, canonical[kGroupIndex] must list
+// the columns in their sorted order.
+absl::Status PackInt4(Stream& stream, const PerPart<void*>& canonical, const TensorView& packed);
+
+// The reverse of PackInt4, for `bytes` bytes of one canonical part.
+absl::Status UnpackInt4(Stream& stream, const TensorView& packed, Part part, int64_t offset, int64_t bytes,
+                        void* to);
+
+// Copies a matrix of activations to a row-major view of the same type, moving each column to the position
+// that it has in `weight`.
+absl::Status ArrangeForInt4(Stream& stream, const TensorView& from, const TensorView& weight,
+                            const TensorView& to);
+
+}  // namespace gemmd

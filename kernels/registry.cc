@@ -1,0 +1,84 @@
+#include "kernels/registry.h"
+
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
+#include "kernels/check.h"
+#include "kernels/fallback/fallback_kernel.h"
+#include "kernels/sm90/int4_kernel.h"
+#include "tensor/text.h"
+
+namespace gemmd {
+namespace {
+
+absl::Status CheckExamples(Device& device, const Kernel& kernel) {
+  for (const Example& example : kernel.Examples()) {
+    ABSL_RETURN_IF_ERROR(CheckKernel(device, kernel, RandomOperands(example.operands), example.options));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo& device) {
+  std::vector<std::unique_ptr<Kernel>> kernels;
+  if (device.compute_capability == 90) {
+    kernels.push_back(sm90::MakeInt4Kernel(device, sm90::Int4Activations::kFloat8));
+    kernels.push_back(sm90::MakeInt4Kernel(device, sm90::Int4Activations::kFloat16));
+  }
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Blas> blas, device.is_gpu() ? OpenCublasLt(device) : OpenOpenBlas());
+  kernels.push_back(MakeFallbackKernel(std::move(blas)));
+  return kernels;
+}
+
+absl::StatusOr<Registry> Registry::Create(Device& device) {
+  ABSL_ASSIGN_OR_RETURN(auto kernels, KernelsFor(device.info()));
+  return Create(device, std::move(kernels));
+}
+
+absl::StatusOr<Registry> Registry::Create(Device& device, std::vector<std::unique_ptr<Kernel>> kernels) {
+  Registry registry;
+  for (std::unique_ptr<Kernel>& kernel : kernels) {
+    const absl::Status status = WithContext(absl::StrCat(kernel->name(), " failed its start-up check"),
+                                            CheckExamples(device, *kernel));
+    if (status.ok()) {
+      registry.kernels_.push_back(std::move(kernel));
+      continue;
+    }
+    if (kernel == kernels.back()) return status;
+    LOG(ERROR) << status.message();
+    registry.dropped_.push_back({std::string(kernel->name()), std::string(status.message())});
+  }
+  return registry;
+}
+
+absl::StatusOr<Plan> Registry::Choose(const Problem& problem, std::string_view forced) const {
+  if (!forced.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const Kernel* kernel, Find(forced));
+    absl::StatusOr<Plan> plan = kernel->MakePlan(problem);
+    if (!plan.ok()) return Invalid("kernel ", forced, " does not fit: ", plan.status().message());
+    return plan;
+  }
+  absl::StatusOr<Plan> plan;
+  for (const std::unique_ptr<Kernel>& kernel : kernels_) {
+    plan = kernel->MakePlan(problem);
+    if (plan.ok()) break;
+  }
+  return plan;
+}
+
+absl::StatusOr<const Kernel*> Registry::Find(std::string_view name) const {
+  for (const std::unique_ptr<Kernel>& kernel : kernels_) {
+    if (kernel->name() == name) return kernel.get();
+  }
+  for (const Dropped& kernel : dropped_) {
+    if (kernel.name == name) return absl::FailedPreconditionError(kernel.reason);
+  }
+  const auto append_name = [](std::string* out, const auto& kernel) { out->append(kernel->name()); };
+  return Invalid("unknown kernel ", Quoted(name), "; this device has ",
+                 absl::StrJoin(kernels_, ", ", append_name));
+}
+
+}  // namespace gemmd

@@ -1,0 +1,81 @@
+#include "kernels/sm90/int4_kernel.h"
+
+#include "kernels/epilogue.h"
+#include "kernels/sm90/split_k.h"
+#include "tensor/text.h"
+
+namespace gemmd::sm90 {
+namespace {
+
+constexpr int64_t kMergeRows = 64;
+// The kernels count rows, channels and bytes of a row in 32 bits, with room to spare.
+constexpr int64_t kLongestK = int64_t{1} << 24;
+constexpr int64_t kLongestSide = int64_t{1} << 30;
+
+class Int4Kernel final : public Kernel {
+ public:
+  Int4Kernel(int processors, bool float8, bool overlap)
+      : processors_(processors), float8_(float8), overlap_(overlap) {}
+
+  std::string_view name() const override { return float8_ ? "sm90_w4a8" : "sm90_w4a16"; }
+  std::string_view description() const override {
+    return float8_ ? "FP8 activations on INT4 weights, with exact scales"
+                   : "BF16 or FP16 activations on INT4 weights, with exact scales";
+  }
+
+  std::vector<Example> Examples() const override {
+    std::vector<Example> examples;
+    for (DType dtype : kAllDTypes) {
+      if (!Takes(dtype)) continue;
+      for (int64_t m : {3, 16, 30, 64}) {
+        for (int64_t group : {32, 64, 128}) {
+          const QuantSpec quant{.block_rows = 1, .block_columns = group, .has_zero_points = group == 64};
+          examples.push_back({{{dtype, {m, 1040}}, {DType::kInt4, {130, 1040}, quant}},
+                              {.transpose_b = true, .out_dtype = DType::kFloat32}});
+        }
+      }
+    }
+    return examples;
+  }
+
+  absl::StatusOr<Plan> MakePlan(const Problem& problem) const override {
+    const TensorView& b = problem.b;
+    if (b.dtype != DType::kInt4) return Invalid("b must be int4, not ", b.dtype);
+    if (!b.transposed) return Invalid("b must be an N×K weight, used with transpose_b");
+    if (!Takes(problem.a.dtype)) {
+      return float8_ ? Invalid("a must be float8_e4m3fn, not ", problem.a.dtype,
+                               "; quantize_activations converts it")
+                     : Invalid("a must be bfloat16 or float16, not ", problem.a.dtype);
+    }
+    if (!HasOuterScales(problem.a)) return Invalid("a may have at most one scale for each row");
+    if (problem.batch > 1 || b.stored_rows != problem.n()) return Invalid("it takes no batch of matrices");
+    if (problem.d.dtype == DType::kFloat64) return Invalid("the result cannot be float64");
+    if (problem.k() == 0 || problem.k() > kLongestK || problem.n() > kLongestSide) {
+      return Invalid("K must be from 1 to 2^24, and N at most 2^30");
+    }
+    return Plan{
+        .kernel = this, .order = ChooseSumOrder(PackedInt4Layout(b), processors_), .merge_rows = kMergeRows};
+  }
+
+  absl::Status Run(const Problem& problem, const Plan& plan, Stream& stream,
+                   Workspace& workspace) const override {
+    const SplitKConfig config =
+        ChooseSplitK(problem.m(), PackedInt4Layout(problem.b), problem.a.dtype, plan.order, processors_);
+    return LaunchSplitK(problem, config, overlap_, stream, workspace);
+  }
+
+ private:
+  bool Takes(DType dtype) const { return float8_ ? dtype == DType::kFloat8E4M3 : Bits(dtype) == 16; }
+
+  int processors_;
+  bool float8_;
+  bool overlap_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeInt4Kernel(const DeviceInfo& device, Int4Activations activations, bool overlap) {
+  return std::make_unique<Int4Kernel>(device.processors, activations == Int4Activations::kFloat8, overlap);
+}
+
+}  // namespace gemmd::sm90

@@ -1,0 +1,77 @@
+#include "kernels/sm90/split_k_config.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace gemmd::sm90 {
+namespace {
+
+constexpr int kMostSums = 16;    // Eight blocks, the largest portable cluster, with two lanes.
+constexpr int kMostStages = 12;  // More only lengthens the start.
+constexpr int64_t kLongRunUnits = 128;
+// About what memory delivers between one kernel's end and the next one's first activations.
+constexpr int64_t kPrefetchBytes = 4 * kMiB;
+// About the time that a launch takes to issue its first request.
+constexpr int64_t kLaunchLeadSteps = 4;
+
+}  // namespace
+
+SplitKMemory::SplitKMemory(const SplitKConfig& config, const PackedInt4Layout& layout, DType activations)
+    : weights(config.order.lanes * config.rows * PackedInt4Layout::kUnitK * Bits(activations) / 8),
+      stage_bytes(
+          static_cast<int>(RoundUp(weights + config.warpgroups() * layout.UnitWithRecordsBytes(), kKiB))) {
+  constexpr int kFloatBytes = 4;
+  const int ring_bytes = config.stages * stage_bytes;
+  const int tile_sums_bytes = config.rows * PackedInt4Layout::kTileChannels * kFloatBytes;
+  // A tile has four strips, so in a larger cluster only four blocks receive.
+  const int inbox_bytes =
+      config.warpgroups() * tile_sums_bytes * std::max(config.order.ranges / kWarpgroupWarps, 1);
+  inbox = config.inbox_over_ring ? 0 : ring_bytes;
+  row_factors = std::max(ring_bytes, inbox + inbox_bytes);
+  biases = row_factors + config.rows * kFloatBytes;
+  barriers = biases + config.tiles * PackedInt4Layout::kTileChannels * kFloatBytes;
+  total_bytes = barriers + (2 * config.stages + 1) * static_cast<int>(sizeof(uint64_t));
+}
+
+SumOrder ChooseSumOrder(const PackedInt4Layout& layout, int processors) {
+  // Two warpgroups on a multiprocessor keep up with memory and one does not; 1.4 on average is the
+  // break-even. Each sum should have at least two units, or adding the sums takes longer than making them.
+  int sums = 1;
+  while (sums < kMostSums && layout.tiles * sums * 10 < int64_t{processors} * 14 &&
+         layout.units >= int64_t{sums} * 4)
+    sums *= 2;
+  // Lanes are cheaper than ranges. But clusters of four leave some multiprocessors idle and others doubled
+  // up, and eight blocks of half the size spread better.
+  const int lanes = sums == 1 || sums == 8 ? 1 : 2;
+  return {.ranges = sums / lanes, .lanes = lanes};
+}
+
+SplitKConfig ChooseSplitK(int64_t m, const PackedInt4Layout& layout, DType activations, SumOrder order,
+                          int processors) {
+  SplitKConfig config{.order = order,
+                      .rows = static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(m, 8, 64)))};
+  config.tiles = order == SumOrder() && layout.tiles > processors ? 2 : 1;
+  config.inbox_over_ring = config.rows > 16;
+  const int64_t blocks = CeilDiv(layout.tiles, config.tiles) * order.ranges * CeilDiv(m, config.rows);
+  const int64_t steps = CeilDiv(layout.units, int64_t{order.ranges} * order.lanes);
+  const bool one_wave = blocks <= processors;
+  const bool long_run = steps * config.warpgroups() >= kLongRunUnits;
+
+  // Leave room for the next kernel's block, so that its weights arrive during our tail. In a long run, blocks
+  // end far apart, and two of the next kernel's would land on one multiprocessor and take twice as long.
+  int resident = config.rows > 16 ? 3 : 2;
+  if (one_wave) resident = long_run ? 1 : 2;
+  resident =
+      std::min(resident, WarpsThatFit(SplitKRegisters(config.rows, Bits(activations) / 8)) / config.warps());
+  config.stages = static_cast<int>(std::clamp<int64_t>(steps, 2, kMostStages));
+  while (config.stages > 2 &&
+         SplitKMemory(config, layout, activations).total_bytes > SharedBytesFor(resident))
+    --config.stages;
+
+  const int64_t step_bytes = blocks * config.warpgroups() * layout.unit_bytes;
+  config.prefetch_steps = static_cast<int>(CeilDiv((long_run ? 2 : 1) * kPrefetchBytes, step_bytes));
+  config.launch_lead_steps = static_cast<int>(one_wave ? kLaunchLeadSteps : steps);
+  return config;
+}
+
+}  // namespace gemmd::sm90

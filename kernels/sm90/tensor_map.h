@@ -1,0 +1,16 @@
+// Descriptors for Hopper's copy engine (TMA).
+#pragma once
+
+#include <cuda.h>
+
+#include "absl/status/statusor.h"
+#include "kernels/kernel.h"
+
+namespace gemmd::sm90 {
+
+// Describes A as boxes of `box_rows` rows and 128 bytes, swizzled as WGMMA reads them. First queues a copy
+// of A if the engine cannot read it where it is, or if the INT4 weight has its columns in another order.
+absl::StatusOr<CUtensorMap> MapActivations(const Problem& problem, int box_rows, Stream& stream,
+                                           Workspace& workspace);
+
+}  // namespace gemmd::sm90
