@@ -1,0 +1,103 @@
+// gemmd's C++ client.
+//
+//   ABSL_ASSIGN_OR_RETURN(gemmd::Client client, gemmd::Client::Connect("127.0.0.1:50051"));
+//   ABSL_ASSIGN_OR_RETURN(auto w, client.Put(weights, {.name = "w", .store_as = gemmd::DType::kInt4}));
+//   ABSL_ASSIGN_OR_RETURN(auto y, client.Linear(x, w, {.options = {.quantize_activations = true}}));
+//   // y.tensor, y.timing, y.kernel, y.device, y.batch_size
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "gemmd/v1/matmul.pb.h"
+#include "tensor/product.h"
+#include "tensor/tensor.h"
+#include "tensor/timing.h"
+
+namespace gemmd {
+
+// A tensor on the server. Requests carry the digest, so they never run on another version of it.
+struct StoredTensor {
+  std::string name;
+  std::string digest;
+  TensorSpec spec;
+  int64_t memory_bytes = 0;
+};
+
+// An operand, sent with the request or stored. It refers to its tensor, which must outlast the call.
+class Argument {
+ public:
+  Argument(const TensorSource& source) : source_(&source) {}
+  Argument(const StoredTensor& stored) : stored_(&stored) {}
+
+  const TensorSpec& spec() const { return source_ != nullptr ? source_->spec() : stored_->spec; }
+  // One of these is null.
+  const TensorSource* source() const { return source_; }
+  const StoredTensor* stored() const { return stored_; }
+
+ private:
+  const TensorSource* source_ = nullptr;
+  const StoredTensor* stored_ = nullptr;
+};
+
+struct MatmulCall {
+  std::optional<Argument> c;
+  std::optional<Argument> bias;
+  MatmulOptions options;
+  std::string kernel;  // Empty lets the server choose.
+  int priority = 0;
+};
+
+struct MatmulResult {
+  Tensor tensor;
+  Timing timing;
+  std::string kernel;
+  std::string device;
+  int batch_size = 0;
+};
+
+struct PutOptions {
+  // Without a name, the tensor is deleted when the client closes, or after an idle hour.
+  std::string name;
+  std::optional<DType> store_as;
+  std::optional<int64_t> group_size;  // For INT4: 128 by default, and 0 for the whole row.
+  uint32_t idle_lifetime_seconds = 0;
+};
+
+struct ClientOptions {
+  absl::Duration timeout = absl::InfiniteDuration();  // For each call.
+};
+
+// One connection. Thread-safe; copies share it, and it closes with the last of them.
+class Client {
+ public:
+  // Fails, with the cause, if no gemmd server answers at HOST:PORT.
+  static absl::StatusOr<Client> Connect(std::string_view address, const ClientOptions& options = {});
+
+  // As numpy.matmul. Operands and results of any size work; large ones travel in chunks.
+  absl::StatusOr<MatmulResult> Matmul(Argument a, Argument b, const MatmulCall& call = {}) const;
+  // x·weightᵀ, for an N×K weight.
+  absl::StatusOr<MatmulResult> Linear(Argument x, Argument weight, MatmulCall call = {}) const;
+
+  absl::StatusOr<StoredTensor> Put(const TensorSource& tensor, const PutOptions& options = {}) const;
+  // As it is stored or, given a float type `as`, the numbers that it stands for.
+  absl::StatusOr<Tensor> Get(const StoredTensor& tensor, std::optional<DType> as = {}) const;
+  absl::StatusOr<StoredTensor> Find(std::string_view name) const;
+  absl::StatusOr<std::vector<StoredTensor>> List(std::string_view prefix = {}) const;
+  absl::Status Delete(const StoredTensor& tensor) const;
+
+  absl::StatusOr<v1::GetServerInfoResponse> Info() const;
+
+ private:
+  class Connection;
+
+  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace gemmd

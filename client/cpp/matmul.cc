@@ -1,0 +1,117 @@
+// A product in one message if it fits, and in chunks on a stream if not.
+#include <array>
+#include <utility>
+
+#include "client/cpp/connection.h"
+#include "proto/chunks.h"
+#include "proto/status.h"
+#include "proto/wire.h"
+
+namespace gemmd {
+namespace {
+
+// Past this, chunks spare both ends from holding a whole message in their buffers.
+constexpr int64_t kLargestUnaryBytes = 8 * kMiB;
+
+using ProductStream = grpc::ClientReaderWriter<v1::MatmulStreamRequest, v1::MatmulStreamResponse>;
+
+v1::Operand& OperandField(v1::MatmulRequest& request, int index) {
+  constexpr std::array kFields = {&v1::MatmulRequest::mutable_a, &v1::MatmulRequest::mutable_b,
+                                  &v1::MatmulRequest::mutable_c, &v1::MatmulRequest::mutable_bias};
+  return *(request.*kFields[index])();
+}
+
+MatmulResult Summary(const v1::MatmulResponse& response) {
+  return {.timing = wire::Decode(response.timing()),
+          .kernel = response.kernel(),
+          .device = response.device(),
+          .batch_size = response.batch_size()};
+}
+
+// Each message carries the next chunk of every inline operand that has one left.
+absl::Status SendChunks(ProductStream& stream, v1::MatmulRequest first, const Operands<Argument>& arguments) {
+  auto chunkers = arguments.Map([](const Argument& argument) {
+    return argument.source() != nullptr ? std::make_unique<wire::Chunker>(*argument.source()) : nullptr;
+  });
+  v1::MatmulStreamRequest message;
+  *message.mutable_matmul() = std::move(first);
+  for (bool more = true; more; message.Clear()) {
+    ABSL_RETURN_IF_ERROR(chunkers.TryEach([&](const std::unique_ptr<wire::Chunker>& chunker,
+                                              int index) -> absl::Status {
+      if (chunker == nullptr || chunker->done()) return absl::OkStatus();
+      ABSL_RETURN_IF_ERROR(chunker->Next(*OperandField(*message.mutable_matmul(), index).mutable_tensor()));
+      if (!chunker->done()) message.set_more(true);
+      return absl::OkStatus();
+    }));
+    more = stream.Write(message) && message.more();  // If the server stopped the call, Finish says why.
+  }
+  stream.WritesDone();
+  return absl::OkStatus();
+}
+
+// Leaves `result` empty if the stream ends early.
+absl::Status ReceiveChunks(ProductStream& stream, std::optional<MatmulResult>& result) {
+  std::optional<MatmulResult> summary;
+  wire::Assembler assembler;
+  for (v1::MatmulStreamResponse message; stream.Read(&message);) {
+    if (message.has_error()) return wire::Decode(message.error());
+    if (!summary) summary = Summary(message.matmul());
+    ABSL_RETURN_IF_ERROR(assembler.Add(message.matmul().result()));
+    if (message.more()) continue;
+    ABSL_ASSIGN_OR_RETURN(summary->tensor, assembler.Finish());
+    result = summary;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<MatmulResult> Client::Matmul(Argument a, Argument b, const MatmulCall& call) const {
+  Operands<Argument> arguments{a, b, call.c, call.bias};
+  v1::MatmulRequest request;
+  wire::EncodeOptions(call.options, request);
+  request.set_kernel(call.kernel);
+  request.set_priority(call.priority);
+  int64_t inline_bytes = 0;
+  ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int index) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(argument.spec().Validate());
+    if (argument.stored() != nullptr)
+      Refer(*argument.stored(), *OperandField(request, index).mutable_stored());
+    if (argument.source() != nullptr) inline_bytes += argument.spec().TotalBytes();
+    return absl::OkStatus();
+  }));
+  ABSL_ASSIGN_OR_RETURN(
+      const Product product,
+      InferProduct(arguments.Map([](const Argument& argument) { return argument.spec(); }), call.options));
+
+  if (inline_bytes > kLargestUnaryBytes || product.result.TotalBytes() > kLargestUnaryBytes) {
+    const auto context = connection_->NewContext();
+    const auto stream = connection_->stub().MatmulStream(context.get());
+    std::optional<MatmulResult> result;
+    absl::Status status = SendChunks(*stream, std::move(request), arguments);
+    if (status.ok()) status = ReceiveChunks(*stream, result);
+    if (!status.ok()) context->TryCancel();
+    status.Update(connection_->StatusOf(stream->Finish(), *context));
+    if (result) return *std::move(result);
+    return status.ok() ? absl::InternalError("the stream ended without a result") : status;
+  }
+
+  ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int index) -> absl::Status {
+    if (argument.source() == nullptr) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const Tensor whole, Tensor::ReadAll(*argument.source()));
+    wire::Encode(whole, *OperandField(request, index).mutable_tensor());
+    return absl::OkStatus();
+  }));
+  ABSL_ASSIGN_OR_RETURN(const v1::MatmulResponse response,
+                        connection_->Call(&v1::MatmulService::Stub::Matmul, request));
+  MatmulResult result = Summary(response);
+  ABSL_ASSIGN_OR_RETURN(result.tensor, wire::Decode(response.result()));
+  return result;
+}
+
+absl::StatusOr<MatmulResult> Client::Linear(Argument x, Argument weight, MatmulCall call) const {
+  call.options.transpose_b = true;
+  return Matmul(x, weight, call);
+}
+
+}  // namespace gemmd

@@ -1,0 +1,70 @@
+// Decides what runs next, and with what. It has no threads, clock or device, and is not thread-safe.
+//
+// Jobs that may merge wait in one queue. Queues take turns, highest priority first, and each has at most one
+// batch running: a second would only read the same weight again. Whatever arrives meanwhile is the next
+// batch.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "server/engine/batch.h"
+
+namespace gemmd {
+
+// Everything that jobs must share to run as one problem.
+struct MergeKey {
+  // Empty if the job must run alone.
+  static std::optional<MergeKey> Of(const Job& job);
+
+  bool operator==(const MergeKey&) const = default;
+
+  template <typename H>
+  friend H AbslHashValue(H state, const MergeKey& key) {
+    return H::combine(std::move(state), key.b, key.a_dtype, key.priority, key.options.alpha);
+  }
+
+  const ResidentTensor* b;
+  DType a_dtype;
+  bool a_scaled;
+  std::optional<DType> c_dtype;
+  std::optional<Operand> bias;  // An inline one is compared by content.
+  MatmulOptions options;
+  Plan plan;
+  int priority;
+};
+
+class Batcher {
+ public:
+  struct Queue;
+
+  // A batch that has been handed out, with the queue whose turn it is.
+  struct Turn {
+    std::unique_ptr<Batch> batch;
+    std::shared_ptr<Queue> queue;
+  };
+
+  void Add(std::unique_ptr<Job> job);
+
+  bool has_work() const { return !ready_.empty(); }
+
+  // Needs has_work().
+  Turn Next();
+
+  // Ends a turn. If it still holds its batch, that batch continues on the queue's next turn.
+  void EndTurn(Turn turn);
+
+ private:
+  void MakeReady(std::shared_ptr<Queue> queue);
+
+  absl::node_hash_map<MergeKey, std::shared_ptr<Queue>> merging_;
+  std::multimap<int, std::shared_ptr<Queue>, std::greater<>> ready_;  // By priority, then by arrival.
+};
+
+}  // namespace gemmd

@@ -1,0 +1,67 @@
+// What every call goes through, whatever its service: draining, counting, and a limit on stalls.
+#pragma once
+
+#include <grpcpp/server_context.h>
+
+#include <atomic>
+#include <functional>
+#include <list>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock_interface.h"
+#include "server/telemetry/metrics.h"
+
+namespace gemmd {
+
+// Thread-safe.
+class CallGate {
+ public:
+  // One open call. It must not outlive its context.
+  class Call {
+   public:
+    // `on_drain` is called, on another thread, if draining starts while the call is open.
+    Call(CallGate& gate, Method method, grpc::ServerContextBase& context,
+         std::function<void()> on_drain = nullptr);
+    ~Call();
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+
+    // Whether new work may start.
+    absl::Status Admit() const;
+
+    // Says that the call now holds memory until its peer sends or reads, or that it no longer does.
+    void AwaitPeer(bool waiting = true);
+
+    void Count(const absl::Status& status) const { gate_.metrics_.CountRequest(method_, status.code()); }
+
+    // Counts `status` and makes it the call's, with any retry hint as a trailer.
+    grpc::Status Finish(const absl::Status& status);
+
+   private:
+    friend class CallGate;
+
+    CallGate& gate_;
+    const Method method_;
+    grpc::ServerContextBase& context_;
+    const std::function<void()> on_drain_;
+    std::atomic<int64_t> waiting_since_ns_ = 0;  // 0 if not waiting.
+    std::list<Call*>::iterator place_;
+  };
+
+  CallGate(Metrics& metrics, absl::Clock& clock) : metrics_(metrics), clock_(clock) {}
+
+  // From now on, Admit() fails. Returns when no call is open, or at the deadline.
+  void Drain(absl::Time deadline);
+
+  // Cancels the calls that have waited on their peer for longer than `limit`.
+  void CancelStalled(absl::Duration limit);
+
+ private:
+  Metrics& metrics_;
+  absl::Clock& clock_;
+  std::atomic<bool> draining_ = false;
+  absl::Mutex mutex_;
+  std::list<Call*> calls_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace gemmd

@@ -1,0 +1,38 @@
+// Turns a Reply into a MatmulResponse, whole or in chunks.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "gemmd/v1/matmul.pb.h"
+#include "proto/chunks.h"
+#include "server/rpc/backend.h"
+#include "server/store/download.h"
+
+namespace gemmd {
+
+// Whether a result should be given as numbers, for someone who typed the request by hand.
+bool WantsValues(const v1::MatmulRequest& request);
+
+// Holds the reply's memory and its reservation, so keep it until the last message has been sent.
+class ReplyWriter {
+ public:
+  ReplyWriter(const Backend& backend, Reply reply, bool wants_values);
+
+  // The result must be on the host.
+  void WriteWhole(v1::MatmulResponse& response) const;
+
+  // Returns whether more chunks follow.
+  absl::StatusOr<bool> WriteChunk(v1::MatmulResponse& response);
+
+ private:
+  void WriteSummary(v1::MatmulResponse& response) const;
+
+  Resources& resources_;
+  const Reply reply_;
+  const bool as_values_;
+  std::unique_ptr<Download> download_;
+  std::optional<wire::Chunker> chunker_;
+};
+
+}  // namespace gemmd

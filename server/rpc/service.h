@@ -1,0 +1,38 @@
+// gemmd.v1.MatmulService.
+#pragma once
+
+#include "gemmd/v1/matmul.grpc.pb.h"
+#include "server/rpc/backend.h"
+
+namespace gemmd {
+
+// Products use gRPC's callback API. Transfers and the rest may wait on the device, and use its thread pool.
+class MatmulService final
+    : public v1::MatmulService::WithCallbackMethod_Matmul<
+          v1::MatmulService::WithCallbackMethod_MatmulStream<v1::MatmulService::Service>> {
+ public:
+  explicit MatmulService(const Backend& backend) : backend_(backend) {}
+
+  grpc::ServerUnaryReactor* Matmul(grpc::CallbackServerContext* context, const v1::MatmulRequest* request,
+                                   v1::MatmulResponse* response) override;
+  grpc::ServerBidiReactor<v1::MatmulStreamRequest, v1::MatmulStreamResponse>* MatmulStream(
+      grpc::CallbackServerContext* context) override;
+  grpc::Status PutTensor(grpc::ServerContext* context, grpc::ServerReader<v1::PutTensorRequest>* reader,
+                         v1::PutTensorResponse* response) override;
+  grpc::Status GetTensor(grpc::ServerContext* context, const v1::GetTensorRequest* request,
+                         grpc::ServerWriter<v1::GetTensorResponse>* writer) override;
+  grpc::Status ListTensors(grpc::ServerContext* context, const v1::ListTensorsRequest* request,
+                           v1::ListTensorsResponse* response) override;
+  grpc::Status DeleteTensor(grpc::ServerContext* context, const v1::DeleteTensorRequest* request,
+                            v1::DeleteTensorResponse* response) override;
+  grpc::Status GetServerInfo(grpc::ServerContext* context, const v1::GetServerInfoRequest* request,
+                             v1::GetServerInfoResponse* response) override;
+
+ private:
+  grpc::Status Serve(Method method, grpc::ServerContext& context,
+                     absl::FunctionRef<absl::Status(CallGate::Call&)> body) const;
+
+  const Backend backend_;
+};
+
+}  // namespace gemmd

@@ -1,0 +1,121 @@
+#include "server/server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_builder.h>
+
+#include <exception>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "proto/wire.h"
+
+namespace gemmd {
+namespace {
+
+constexpr int kMostCallsOnAConnection = 1024;
+constexpr int kMostBlockingCalls = 256;
+constexpr absl::Duration kLingering = absl::Milliseconds(250);
+
+// The rest is for pools, kernels' code and, on the CPU, everything else on the machine.
+int64_t DefaultStoreBytes(const DeviceInfo& device) {
+  return device.memory_bytes / 100 * (device.is_gpu() ? 85 : 50);
+}
+
+absl::Status CannotListen(std::string_view flag, const Address& address) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", address.ToString(), " (", flag,
+                   "): the port is in use or reserved, or the host is not this machine"));
+}
+
+}  // namespace
+
+Server::Server(const ServerOptions& options, std::unique_ptr<Resources> resources, Registry registry)
+    : options_(options), resources_(std::move(resources)), registry_(std::move(registry)) {}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const Address address, Address::Parse(options.listen));
+  if (!address.IsLoopback() && !options.insecure) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("other machines can reach ", options.listen,
+                     ", and calls are neither encrypted nor authenticated; pass --insecure to allow that"));
+  }
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenDevice(options.device));
+  ABSL_ASSIGN_OR_RETURN(Registry registry, Registry::Create(*device));
+  const int64_t store_bytes =
+      options.store_bytes > 0 ? options.store_bytes : DefaultStoreBytes(device->info());
+  std::unique_ptr<Server> server(
+      new Server(options, std::make_unique<Resources>(std::move(device), options.queue_bytes, store_bytes),
+                 std::move(registry)));
+  server->address_ = address;
+
+  Server& self = *server;
+  ABSL_ASSIGN_OR_RETURN(
+      self.engine_,
+      Engine::Create(*self.resources_, {.streams = options.streams,
+                                        .on_batch = [&self](int jobs) { self.metrics_->CountBatch(jobs); },
+                                        .on_device_lost = options.on_device_lost}));
+  ABSL_RETURN_IF_ERROR(self.ServeGrpc());
+  ABSL_RETURN_IF_ERROR(self.ServeMetrics());
+  self.housekeeper_ = std::jthread([&self] {
+    while (!self.stopped_.WaitForNotificationWithTimeout(absl::Milliseconds(250))) {
+      self.store_.Expire();
+      self.gate_.CancelStalled(self.options_.stall_limit);
+    }
+  });
+  return server;
+}
+
+Server::~Server() {
+  if (grpc_ != nullptr) {
+    grpc_->GetHealthCheckService()->Shutdown();
+    gate_.Drain(absl::Now() + options_.drain_limit);
+    // gRPC cancels calls that arrive as it shuts down. This lets those on their way get UNAVAILABLE instead,
+    // which tells callers that another replica can take them.
+    absl::SleepFor(kLingering);
+    grpc_->Shutdown(absl::ToChronoTime(absl::Now() + kLingering));
+  }
+  stopped_.Notify();
+}
+
+absl::Status Server::ServeMetrics() {
+  if (options_.metrics_listen.empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(Address address, Address::Parse(options_.metrics_listen));
+  try {
+    exposer_ = std::make_unique<prometheus::Exposer>(address.ToString());
+  } catch (const std::exception&) {
+    return CannotListen("--metrics-listen", address);
+  }
+  exposer_->RegisterCollectable(metrics_);
+  address.port = exposer_->GetListeningPorts().front();
+  metrics_address_ = address;
+  return absl::OkStatus();
+}
+
+absl::Status Server::ServeGrpc() {
+  service_ =
+      std::make_unique<MatmulService>(Backend{*resources_, registry_, store_, *engine_, *metrics_, gate_});
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  // Messages are in gRPC's buffers before admission sees them, so those need a bound of their own.
+  grpc::ResourceQuota quota;
+  quota.Resize(2 * options_.queue_bytes + kGiB).SetMaxThreads(kMostBlockingCalls);
+
+  int port = 0;
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort(address_.ToString(), grpc::InsecureServerCredentials(), &port)
+      .RegisterService(service_.get())
+      .SetResourceQuota(quota)
+      .SetMaxReceiveMessageSize(wire::kMessageBytes)
+      .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection)
+      .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would silently share the port.
+  grpc_ = builder.BuildAndStart();
+  if (grpc_ == nullptr) return CannotListen("--listen", address_);
+  address_.port = port;
+  grpc_->GetHealthCheckService()->SetServingStatus(v1::MatmulService::service_full_name(), true);
+  return absl::OkStatus();
+}
+
+}  // namespace gemmd

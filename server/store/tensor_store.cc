@@ -1,0 +1,88 @@
+// Freeing GPU memory waits for the GPU, so handles are always dropped after the lock is released.
+#include "server/store/tensor_store.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "tensor/text.h"
+
+namespace gemmd {
+
+absl::Status CheckTensorName(std::string_view name) {
+  constexpr size_t kLongest = 512;
+  if (name.empty() || name.size() > kLongest)
+    return Invalid("a name must have 1 to ", kLongest, " bytes, not ", name.size());
+  if (std::ranges::any_of(name, absl::ascii_iscntrl))
+    return Invalid("the name ", Quoted(name), " has a control character");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TensorHandle> TensorStore::Put(std::string_view name, TensorHandle tensor,
+                                              absl::Duration idle_lifetime) {
+  ABSL_RETURN_IF_ERROR(CheckTensorName(name));
+  const absl::MutexLock lock(mutex_);
+  Entry& entry = entries_.try_emplace(name, Entry{tensor, idle_lifetime}).first->second;
+  if (entry.tensor->digest != tensor->digest) {
+    return absl::AlreadyExistsError(absl::StrCat(Quoted(name), " already holds other content, ",
+                                                 entry.tensor->tensor.spec().ToString(),
+                                                 "; delete it or use another name"));
+  }
+  entry.idle_lifetime = std::max(entry.idle_lifetime, idle_lifetime);
+  entry.last_used = clock_.TimeNow();
+  return entry.tensor;
+}
+
+absl::StatusOr<TensorHandle> TensorStore::Get(std::string_view name, std::string_view digest) {
+  const absl::MutexLock lock(mutex_);
+  ABSL_ASSIGN_OR_RETURN(const auto found, Find(name, digest));
+  found->second.last_used = clock_.TimeNow();
+  return found->second.tensor;
+}
+
+absl::Status TensorStore::Delete(std::string_view name, std::string_view digest) {
+  TensorHandle deleted;
+  const absl::MutexLock lock(mutex_);
+  ABSL_ASSIGN_OR_RETURN(const auto found, Find(name, digest));
+  deleted = std::move(found->second.tensor);
+  entries_.erase(found);
+  return absl::OkStatus();
+}
+
+std::vector<std::pair<std::string, TensorHandle>> TensorStore::List(std::string_view prefix,
+                                                                    std::string_view after,
+                                                                    size_t limit) const {
+  std::vector<std::pair<std::string, TensorHandle>> page;
+  const absl::MutexLock lock(mutex_);
+  for (auto entry = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
+       entry != entries_.end() && entry->first.starts_with(prefix) && page.size() < limit; ++entry) {
+    page.emplace_back(entry->first, entry->second.tensor);
+  }
+  return page;
+}
+
+void TensorStore::Expire() {
+  std::vector<TensorHandle> expired;
+  const absl::MutexLock lock(mutex_);
+  const absl::Time now = clock_.TimeNow();
+  absl::erase_if(entries_, [&](const auto& named) {
+    const Entry& entry = named.second;
+    if (now - entry.last_used < entry.idle_lifetime) return false;
+    expired.push_back(entry.tensor);
+    return true;
+  });
+}
+
+absl::StatusOr<TensorStore::Entries::iterator> TensorStore::Find(std::string_view name,
+                                                                 std::string_view digest) {
+  const auto found = entries_.find(name);
+  if (found == entries_.end())
+    return absl::NotFoundError(absl::StrCat("no tensor is stored as ", Quoted(name)));
+  if (const std::string& held = found->second.tensor->digest; !digest.empty() && digest != held) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(Quoted(name), " has the digest ", held, ", not ", Quoted(digest)));
+  }
+  return found;
+}
+
+}  // namespace gemmd

@@ -1,0 +1,60 @@
+#include "server/store/upload.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "tensor/text.h"
+
+namespace gemmd {
+namespace {
+
+// Even an empty tensor costs its name and its bookkeeping, which bounds how many there can be.
+constexpr int64_t kLeastCharge = kKiB;
+
+}  // namespace
+
+Upload::Upload(Resources& resources, TensorSpec spec, TensorSpec stored)
+    : TensorSink(std::move(spec)), resources_(resources), stored_(std::move(stored)) {}
+
+absl::StatusOr<std::unique_ptr<Upload>> Upload::Begin(Resources& resources, TensorSpec spec,
+                                                      const StorageOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(TensorSpec stored, StoredSpec(spec, options));
+  std::unique_ptr<Upload> upload(new Upload(resources, std::move(spec), std::move(stored)));
+  const TensorSpec& source = upload->spec();
+  ABSL_ASSIGN_OR_RETURN(upload->lasting_, resources.store.Reserve(std::max(
+                                              DeviceTensor::BytesFor(upload->stored_), kLeastCharge)));
+  ABSL_ASSIGN_OR_RETURN(upload->passing_,
+                        resources.store.Reserve(DeviceTensor::PassingBytesFor(source, upload->stored_)));
+  ABSL_ASSIGN_OR_RETURN(upload->canonical_,
+                        resources.device->Allocate(Memory::kDevice, PartLayout(source).bytes));
+  ABSL_ASSIGN_OR_RETURN(upload->stream_, resources.device->CreateStream());
+  return upload;
+}
+
+absl::Status Upload::Write(Part part, int64_t offset, const absl::Cord& bytes) {
+  digest_.Add(part, bytes);
+  const auto size = static_cast<int64_t>(bytes.size());
+  ABSL_ASSIGN_OR_RETURN(const Buffer pinned, resources_.pinned_pool.Take(size));
+  CopyBytes(bytes, pinned.get());
+  if (part == Part::kZeroPoints) {
+    if (const int zero = std::to_integer<int>(*std::max_element(pinned.get(), pinned.get() + size));
+        zero > 15) {
+      return Invalid("zero_points holds ", zero, ", but a zero point is from 0 to 15");
+    }
+  }
+  ABSL_RETURN_IF_ERROR(
+      stream_->Copy(canonical_.get() + PartLayout(spec()).offsets[part] + offset, pinned.get(), size));
+  return stream_->Synchronize();
+}
+
+absl::StatusOr<TensorHandle> Upload::Finish() {
+  ABSL_RETURN_IF_ERROR(CheckComplete());
+  ABSL_ASSIGN_OR_RETURN(DeviceTensor tensor, DeviceTensor::Adopt(*resources_.device, *stream_, spec(),
+                                                                 std::move(canonical_), stored_));
+  passing_ = {};
+  return std::make_shared<const ResidentTensor>(std::move(lasting_), std::move(tensor),
+                                                digest_.Finish(spec(), stored_));
+}
+
+}  // namespace gemmd
