@@ -1,0 +1,35 @@
+include(GoogleTest)
+
+add_library(gemmd_test_support support/process.cc support/testing.cc)
+target_link_libraries(gemmd_test_support
+  PUBLIC gemmd_kernels GTest::gmock GTest::gtest GTest::gtest_main)
+
+# Tests find programs on PATH and samples by GEMMD_TEST_DATA, so that they also run from a bundle.
+function(add_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE gemmd_test_support ${arg_LIBRARIES})
+  target_compile_options(${name} PRIVATE -O1)
+  set_target_properties(${name} PROPERTIES TEST_LAUNCHER
+    "env;PATH=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${CMAKE_PREFIX_PATH}/bin:/usr/bin:/bin;GEMMD_TEST_DATA=${CMAKE_CURRENT_SOURCE_DIR}/tensor/data")
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+add_test_program(tensor_test
+  SOURCES tensor/files_test.cc tensor/product_test.cc tensor/scalar_test.cc proto/wire_test.cc
+  LIBRARIES gemmd_proto)
+add_test_program(kernels_test
+  SOURCES kernels/device_tensor_test.cc kernels/kernel_test.cc kernels/planning_test.cc kernels/sm90_test.cc
+  LIBRARIES gemmd_bench)
+add_test_program(server_test
+  SOURCES server/engine_test.cc server/store_test.cc
+  LIBRARIES gemmd_engine)
+add_test_program(end_to_end_test
+  SOURCES end_to_end/client_test.cc end_to_end/fixture.cc end_to_end/programs_test.cc end_to_end/protocol_test.cc
+  LIBRARIES gemmd_client re2::re2)
+add_dependencies(end_to_end_test gemmd gemmctl)
+
+add_test(NAME Environment.FetchesAndChecksMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/environment_test.sh)
+add_test(NAME Sass.HasWgmmaAndNoSpills
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sass_test.sh ${CMAKE_PREFIX_PATH}/bin $<TARGET_OBJECTS:gemmd_sm90>
+  COMMAND_EXPAND_LISTS)

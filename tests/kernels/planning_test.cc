@@ -1,0 +1,163 @@
+// The decisions that kernels make, which need no GPU.
+#include <set>
+
+#include "kernels/device/buffer_pool.h"
+#include "kernels/device_tensor.h"
+#include "kernels/execution.h"
+#include "kernels/fallback/fallback_kernel.h"
+#include "kernels/registry.h"
+#include "kernels/sm90/int4_kernel.h"
+#include "kernels/sm90/split_k_config.h"
+#include "tests/support/testing.h"
+
+namespace gemmd {
+namespace {
+
+constexpr int kH100Processors = 132;
+constexpr BlasTraits kHopperBlas{.narrow_types = true, .float8 = true, .panel_bytes = 128 * kMiB};
+
+Problem Linear(const TensorSpec& a, const TensorSpec& b, MatmulOptions options = {}) {
+  options.transpose_b = true;
+  return ProblemToPlan(InferProduct({a, b}, options).value(), {a, b});
+}
+
+TEST(PackedInt4Test, NothingOverlaps) {
+  for (int64_t group : {32, 64, 128, 256, 0}) {
+    const TensorSpec spec = Int4Spec(70, 300, group, true);
+    const PackedInt4Layout layout(TensorView::Of(spec));
+    std::multiset<int64_t> nibbles;
+    for (int64_t channel = 0; channel < 70; ++channel) {
+      for (int64_t k = 0; k < 300; ++k)
+        nibbles.insert(2 * layout.ValueOffset(channel, k) + PackedInt4Layout::ValueShift(k) / 4);
+      for (int64_t i = 0; i < spec.scale_columns() * 4; ++i)
+        nibbles.insert(2 * layout.ScaleOffset(channel, i / 4) + i % 4);
+      for (int64_t i = 0; i < spec.scale_columns() * 2; ++i)
+        nibbles.insert(2 * layout.ZeroPointOffset(channel, i / 2) + i % 2);
+    }
+    EXPECT_EQ(std::set(nibbles.begin(), nibbles.end()).size(), nibbles.size());
+    EXPECT_LT(*nibbles.rbegin(), 2 * layout.TotalBytes());
+  }
+}
+
+TEST(PackedInt4Test, AWeightOfWholeUnitsTakesNoExtraMemory) {
+  for (int64_t group : {32, 128, 1024, 0}) {
+    const TensorSpec spec = Int4Spec(4096, 4096, group, true, true, kF32);
+    EXPECT_EQ(DeviceTensor::BytesFor(spec), spec.TotalBytes());
+  }
+}
+
+TEST(SplitKConfigTest, EveryChoiceFitsAMultiprocessor) {
+  for (DType activations : {kFp8, kBf16}) {
+    for (int64_t n = 1; n < 300000; n += n / 3 + 1) {
+      for (int64_t k : {1, 200, 768, 4096, 28672}) {
+        const PackedInt4Layout layout(TensorView::Of(Int4Spec(n, k, 32, true, false, kF32)));
+        for (int64_t m : {1, 9, 17, 64, 200}) {
+          const auto config = sm90::ChooseSplitK(
+              m, layout, activations, sm90::ChooseSumOrder(layout, kH100Processors), kH100Processors);
+          ASSERT_LE(sm90::SplitKMemory(config, layout, activations).total_bytes, sm90::SharedBytesFor(1));
+          ASSERT_LE(config.warps(),
+                    sm90::WarpsThatFit(sm90::SplitKRegisters(config.rows, Bits(activations) / 8)));
+        }
+      }
+    }
+  }
+}
+
+TEST(SplitKConfigTest, OnlyNarrowWeightsSplitK) {
+  const auto ranges = [](int64_t n) {
+    return sm90::ChooseSumOrder(PackedInt4Layout(TensorView::Of(Int4Spec(n, 4096))), kH100Processors).ranges;
+  };
+  EXPECT_EQ(ranges(4096), 2);
+  EXPECT_EQ(ranges(28672), 1);
+}
+
+TEST(Int4KernelTest, SaysWhyAProblemDoesNotFit) {
+  const auto kernel = sm90::MakeInt4Kernel({.processors = kH100Processors}, sm90::Int4Activations::kFloat8);
+  EXPECT_THAT(kernel->MakePlan(Linear({kBf16, {1, 64}}, Int4Spec(8, 64))), IsInvalid("quantize_activations"));
+  EXPECT_THAT(kernel->MakePlan(Linear({kFp8, {1, 64}}, {kFp8, {8, 64}})), IsInvalid("b must be int4"));
+  EXPECT_EQ(
+      kernel->MakePlan(Linear({kBf16, {1, 64}}, Int4Spec(8, 64), {.quantize_activations = true})).value(),
+      kernel->MakePlan(Linear({kFp8, {64, 64}}, Int4Spec(8, 64))).value());
+}
+
+TEST(LoweringTest, NeitherOperandIsRoundedToTheOther) {
+  const auto lower = [](DType a, DType b) {
+    return Lower(Linear({a, {64, 64}}, {b, {64, 64}}), kHopperBlas, false);
+  };
+  EXPECT_EQ(lower(kF16, kBf16).a.dtype, kF32);
+  EXPECT_EQ(lower(kFp8, kBf16).a.dtype, kBf16);
+  EXPECT_FALSE(lower(kF32, kBf16).reduced);
+  EXPECT_FALSE(lower(kFp8, kFp8).reduced);
+  const Lowering plain = lower(kBf16, kBf16);
+  EXPECT_TRUE(plain.direct && !plain.a.copy && !plain.b.copy);
+}
+
+TEST(LoweringTest, PanelsAreBounded) {
+  const Lowering lowering =
+      Lower(Linear({kBf16, {1 << 20, 1 << 17}}, Int4Spec(1 << 20, 1 << 17)), kHopperBlas, false);
+  EXPECT_LE(std::max({lowering.m * lowering.k, lowering.n * lowering.k, lowering.m * lowering.n}) * 4,
+            kHopperBlas.panel_bytes);
+}
+
+TEST(SlicerTest, CoversEveryRowOnce) {
+  const Product product = InferProduct({{kF32, {2, 1, 1000, 64}}, {kF32, {3, 64, 64}}}, {}).value();
+  for (int64_t flops : {1, 1 << 22, 1 << 24, 1 << 30}) {
+    const Slicer slices(product, flops);
+    std::vector<int> visits(6000);
+    for (int64_t i = 0; i < slices.count(); ++i) {
+      const Slice slice = slices[i];
+      for (int64_t j = 0; j < slice.matrices * slice.rows; ++j) {
+        ++visits.at((slice.problem * 3 + slice.first_matrix + j / slice.rows) * 1000 + slice.first_row +
+                    j % slice.rows);
+      }
+    }
+    EXPECT_THAT(visits, testing::Each(1));
+  }
+}
+
+TEST(BufferPoolTest, ReusesBuffersAndBoundsTheIdleOnes) {
+  BufferPool pool(*TestDevice("cpu"), Memory::kDevice, kMiB);
+  const void* first = pool.Take(1000).value().get();
+  EXPECT_EQ(pool.Take(2000).value().get(), first);
+  {
+    const Buffer large = pool.Take(2 * kMiB).value();
+    EXPECT_GE(pool.allocated_bytes(), 2 * kMiB);
+  }
+  EXPECT_LE(pool.allocated_bytes(), kMiB);
+}
+
+// A library that writes nothing.
+class Broken final : public Blas {
+ public:
+  const Info& info() const override { return info_; }
+  absl::Status Multiply(const PlainProduct& /*product*/, Stream& /*stream*/) const override {
+    return absl::OkStatus();
+  }
+
+ private:
+  Info info_{.name = "broken", .traits = {.panel_bytes = kMiB}};
+};
+
+TEST(RegistryTest, DropsAKernelThatFailsItsCheck) {
+  std::vector<std::unique_ptr<Kernel>> kernels;
+  kernels.push_back(MakeFallbackKernel(std::make_unique<Broken>()));
+  kernels.push_back(MakeFallbackKernel(OpenOpenBlas()));
+  const Registry registry = Registry::Create(*TestDevice("cpu"), std::move(kernels)).value();
+  const Problem problem = Linear({kF32, {2, 2}}, {kF32, {2, 2}});
+  EXPECT_EQ(registry.dropped().size(), 1);
+  EXPECT_EQ(registry.Choose(problem)->kernel->name(), "openblas");
+  EXPECT_THAT(registry.Choose(problem, "broken"),
+              Fails(StatusCode::kFailedPrecondition, "failed its start-up check"));
+  EXPECT_THAT(registry.Choose(problem, "fastest"),
+              IsInvalid("unknown kernel \"fastest\"; this device has openblas"));
+}
+
+TEST(RegistryTest, CannotStartWithoutAWorkingFallback) {
+  std::vector<std::unique_ptr<Kernel>> kernels;
+  kernels.push_back(MakeFallbackKernel(std::make_unique<Broken>()));
+  EXPECT_THAT(Registry::Create(*TestDevice("cpu"), std::move(kernels)),
+              Fails(StatusCode::kInternal, "relative error"));
+}
+
+}  // namespace
+}  // namespace gemmd

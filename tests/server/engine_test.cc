@@ -1,0 +1,220 @@
+// The real engine with one stream. A test holds that stream in a job's callback while it fills the queue, so
+// batches form the same way every time.
+#include "server/engine/engine.h"
+
+#include <future>
+
+#include "absl/synchronization/notification.h"
+#include "kernels/registry.h"
+#include "tensor/retry_hint.h"
+#include "tests/support/fake_clock.h"
+#include "tests/support/testing.h"
+
+namespace gemmd {
+namespace {
+
+constexpr MatmulOptions kW4A8{.transpose_b = true, .quantize_activations = true, .out_dtype = kF32};
+using Pending = std::shared_future<absl::StatusOr<Reply>>;
+
+class EngineTest : public OnEachDevice {
+ protected:
+  void SetUp() override {
+    OnEachDevice::SetUp();
+    if (IsSkipped()) return;
+    resources_ = std::make_unique<Resources>(OpenDevice(GetParam()).value(), 64 * kMiB, 64 * kMiB);
+    registry_ = std::make_unique<Registry>(Registry::Create(*resources_->device).value());
+    weight_ = Store(host_weight_);
+    engine_ = Engine::Create(*resources_, {.clock = &clock_}).value();
+  }
+
+  void TearDown() override {
+    engine_.reset();
+    EXPECT_TRUE(IsSkipped() || resources_->queue.used_bytes() == 0);
+  }
+
+  TensorHandle Store(const Tensor& tensor) {
+    Device& device = *resources_->device;
+    return std::make_shared<ResidentTensor>(
+        Reservation(), DeviceTensor::Upload(device, *device.CreateStream().value(), tensor).value());
+  }
+
+  std::unique_ptr<Job> MakeJob(const Operands<Operand>& operands, const MatmulOptions& options = kW4A8) {
+    auto job = std::make_unique<Job>();
+    job->operands = operands;
+    job->product = InferProduct(operands.Map(SpecOf), options).value();
+    job->plan = registry_->Choose(ProblemToPlan(job->product, operands.Map(SpecOf))).value();
+    return job;
+  }
+
+  std::unique_ptr<Job> RowsJob(int64_t rows) {
+    return MakeJob({RandomTensor({kBf16, {rows, 300}}, rows), weight_});
+  }
+
+  Pending Submit(std::unique_ptr<Job> job) {
+    std::promise<absl::StatusOr<Reply>> promise;
+    const Pending pending = promise.get_future();
+    job->done = [this, id = submitted_++, promise = std::move(promise)](absl::StatusOr<Reply> reply) mutable {
+      order_.push_back(id);
+      promise.set_value(std::move(reply));
+    };
+    EXPECT_THAT(engine_->Submit(std::move(job)), IsOk());
+    return pending;
+  }
+
+  // Keeps the stream busy until the returned promise is set or destroyed.
+  std::promise<void> HoldStream() {
+    std::promise<void> release;
+    std::promise<void> held;
+    const std::future<void> is_held = held.get_future();
+    std::unique_ptr<Job> job = RowsJob(1);
+    job->done = [held = std::move(held),
+                 released = release.get_future()](const absl::StatusOr<Reply>&) mutable {
+      held.set_value();
+      released.wait();
+    };
+    EXPECT_THAT(engine_->Submit(std::move(job)), IsOk());
+    is_held.wait();
+    return release;
+  }
+
+  // Runs the jobs as one backlog. Checks that each has the bits that it has alone, and returns the batch
+  // sizes.
+  std::vector<int> BatchSizes(const std::vector<Operands<Operand>>& jobs,
+                              const MatmulOptions& options = kW4A8) {
+    std::promise<void> hold = HoldStream();
+    std::vector<Pending> together(jobs.size());
+    std::ranges::transform(jobs, together.begin(),
+                           [&](const auto& operands) { return Submit(MakeJob(operands, options)); });
+    hold.set_value();
+    for (const Pending& pending : together) pending.wait();
+    std::vector<int> sizes;
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      EXPECT_EQ(ResultOf(together[i]), ResultOf(Submit(MakeJob(jobs[i], options)))) << "job " << i;
+      sizes.push_back(together[i].get()->batch_size);
+    }
+    return sizes;
+  }
+
+  static Tensor ResultOf(const Pending& pending) { return std::get<Tensor>(pending.get().value().result); }
+
+  const Tensor host_weight_ = RandomTensor(Int4Spec(131, 300), 1);
+  FakeClock clock_;
+  std::unique_ptr<Resources> resources_;
+  std::unique_ptr<Registry> registry_;
+  TensorHandle weight_;
+  int submitted_ = 0;
+  std::vector<int> order_;
+  std::unique_ptr<Engine> engine_;
+};
+
+TEST_P(EngineTest, AnIdleStreamStartsAtOnceAndTimesEachStage) {
+  const Tensor x = RandomTensor({kBf16, {2, 300}}, 1);
+  const Pending pending = Submit(MakeJob({x, weight_}));
+  EXPECT_THAT(CheckResult({x, host_weight_}, kW4A8, ResultOf(pending)), IsOk());
+  EXPECT_EQ(pending.get()->batch_size, 1);
+  const Timing& timing = pending.get()->timing;
+  EXPECT_GT(std::min({timing.copy_in, timing.kernel, timing.copy_out}), absl::ZeroDuration());
+}
+
+TEST_P(EngineTest, EveryCallerGetsItsOwnRowsWhateverTheBatch) {
+  for (int count : {10, 2, 10}) {
+    std::vector<Operands<Operand>> jobs(count);
+    for (int i = 0; i < count; ++i)
+      jobs[i] = {RandomTensor({kF32, i == 0 ? Shape{300} : Shape{1, 1 + i % 4, 300}}, i + count), weight_};
+    EXPECT_THAT(BatchSizes(jobs), testing::Each(count));
+  }
+}
+
+TEST_P(EngineTest, ScalesAndAddendsStayWithTheirRows) {
+  const auto job = [&](const QuantSpec& scales, uint64_t seed) {
+    return Operands<Operand>{RandomTensor({kFp8, {3, 300}, scales}, seed), weight_,
+                             RandomTensor({kF16, {3, 131}}, seed), RandomTensor({kF32, {131}}, 7)};
+  };
+  EXPECT_THAT(BatchSizes({job({kF32, 0, 0}, 1), job({kBf16, 1, 0}, 2), job({kF16, 0, 0}, 3)}),
+              testing::Each(3));
+}
+
+TEST_P(EngineTest, OnlyEqualWeightsAndOptionsMerge) {
+  const Tensor x = RandomTensor({kBf16, {1, 300}}, 1);
+  const auto with_bias = [&](uint64_t seed) {
+    return Operands<Operand>{.a = x, .b = weight_, .bias = RandomTensor({kF32, {131}}, seed)};
+  };
+  EXPECT_THAT(BatchSizes({{x, weight_},
+                          {x, Store(RandomTensor(Int4Spec(131, 300), 2))},
+                          with_bias(1),
+                          with_bias(2),
+                          {RandomTensor({kF16, {1, 300}}, 1), weight_},
+                          {x, weight_}}),
+              ElementsAre(2, 1, 1, 1, 1, 2));
+}
+
+TEST_P(EngineTest, ABacklogIsCutAtTheMergeLimit) {
+  const auto limit = static_cast<int>(RowsJob(4)->plan.merge_rows / 4);
+  const std::vector<int> sizes = BatchSizes(std::vector<Operands<Operand>>(limit + 2, RowsJob(4)->operands));
+  EXPECT_EQ(sizes.front(), limit);
+  EXPECT_EQ(sizes.back(), 2);
+}
+
+TEST_P(EngineTest, HigherPrioritiesGoFirst) {
+  std::promise<void> hold = HoldStream();
+  const Pending low = Submit(RowsJob(1));
+  std::unique_ptr<Job> urgent = RowsJob(1);
+  urgent->priority = 1;
+  Submit(std::move(urgent));
+  hold.set_value();
+  low.wait();
+  EXPECT_THAT(order_, ElementsAre(1, 0));
+}
+
+TEST_P(EngineTest, ASmallJobPassesBetweenALargeOnesSlices) {
+  std::promise<void> hold = HoldStream();
+  const Operands<Tensor> operands{RandomTensor({kF32, {3, 1, 4, 5}}, 1), RandomTensor({kF32, {2, 5, 6}}, 2)};
+  const Pending sliced = Submit(MakeJob({operands.a, operands.b}, {}));
+  Submit(RowsJob(1));
+  hold.set_value();
+  EXPECT_THAT(CheckResult(operands, {}, ResultOf(sliced)), IsOk());
+  EXPECT_THAT(order_, ElementsAre(1, 0));
+}
+
+TEST_P(EngineTest, AbandonedJobsDoNotRunOrHarmTheirNeighbours) {
+  const Tensor expected = ResultOf(Submit(RowsJob(3)));
+  std::promise<void> hold = HoldStream();
+  const std::atomic<bool> yes = true;
+  std::unique_ptr<Job> late = RowsJob(1);
+  std::unique_ptr<Job> cancelled = RowsJob(2);
+  late->deadline = clock_.TimeNow() + absl::Seconds(1);
+  cancelled->cancelled = &yes;
+  const std::array pending = {Submit(std::move(late)), Submit(RowsJob(3)), Submit(std::move(cancelled))};
+  weight_.reset();
+  clock_.AdvanceTime(absl::Seconds(2));
+  hold.set_value();
+  EXPECT_THAT(pending[0].get(), Fails(StatusCode::kDeadlineExceeded, "deadline"));
+  EXPECT_THAT(pending[2].get(), Fails(StatusCode::kCancelled, "cancelled"));
+  EXPECT_EQ(ResultOf(pending[1]), expected);
+  EXPECT_EQ(pending[1].get()->timing.queue, absl::Seconds(2));
+}
+
+TEST_P(EngineTest, AFullQueueRefusesWithAHintUntilRepliesAreGone) {
+  const auto outer_product = [&] {
+    return MakeJob({RandomTensor({kF32, {3000, 1}}, 1), RandomTensor({kF32, {1, 3000}}, 2)}, {});
+  };
+  std::optional<Pending> first = Submit(outer_product());
+  first->wait();
+  const absl::Status refusal = engine_->Submit(outer_product());
+  EXPECT_THAT(refusal, Fails(StatusCode::kResourceExhausted, "--queue-bytes"));
+  EXPECT_GT(RetryHintMs(refusal), 0);
+  first.reset();
+  Submit(RowsJob(1)).wait();  // By now the stream has let go of the first job.
+  EXPECT_THAT(Submit(outer_product()).get(), IsOk());
+}
+
+TEST_P(EngineTest, StoppingAnswersEverythingThatWasAdmitted) {
+  for (int i = 0; i < 20; ++i) Submit(RowsJob(1 + i));
+  engine_.reset();
+  EXPECT_EQ(order_.size(), 20);
+}
+
+INSTANTIATE_ON_EACH_DEVICE(EngineTest);
+
+}  // namespace
+}  // namespace gemmd
