@@ -31,7 +31,7 @@ absl::StatusOr<Tensor> RepeatRows(const Tensor& period, int64_t rows) {
 
 // A random tensor with each scale replaced by `rescale(scale)`.
 absl::StatusOr<Tensor> RandomWithScales(const TensorSpec& spec, double (*rescale)(double)) {
-  const Tensor random = RandomTensor(spec, spec.rows());
+  Tensor random = RandomTensor(spec, spec.rows());
   if (!spec.quant) return random;
   const Shape grid = {spec.scale_rows(), spec.scale_columns()};
   ABSL_ASSIGN_OR_RETURN(Tensor scales,

@@ -41,8 +41,8 @@ absl::StatusOr<Registry> Registry::Create(Device& device) {
 absl::StatusOr<Registry> Registry::Create(Device& device, std::vector<std::unique_ptr<Kernel>> kernels) {
   Registry registry;
   for (std::unique_ptr<Kernel>& kernel : kernels) {
-    const absl::Status status = WithContext(absl::StrCat(kernel->name(), " failed its start-up check"),
-                                            CheckExamples(device, *kernel));
+    absl::Status status = WithContext(absl::StrCat(kernel->name(), " failed its start-up check"),
+                                      CheckExamples(device, *kernel));
     if (status.ok()) {
       registry.kernels_.push_back(std::move(kernel));
       continue;

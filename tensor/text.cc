@@ -1,6 +1,7 @@
 #include "tensor/text.h"
 
 #include <array>
+#include <cmath>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
@@ -16,10 +17,9 @@ std::string Quoted(std::string_view text) {
 
 std::string HumanBytes(int64_t bytes) {
   constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  auto value = static_cast<double>(bytes);
-  size_t unit = 0;
-  for (; value >= 1024; value /= 1024) ++unit;
-  return absl::StrFormat("%.4g %s", value, kUnits[unit]);
+  int unit = 0;
+  for (int64_t rest = bytes; rest >= 1024; rest /= 1024) ++unit;
+  return absl::StrFormat("%.4g %s", std::ldexp(bytes, -10 * unit), kUnits[unit]);
 }
 
 absl::Status WithContext(std::string_view context, const absl::Status& status) {

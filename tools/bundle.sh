@@ -35,13 +35,12 @@ cp -r tests/tensor/data "$bundle/test"
 cp tools/run_bundled_tests.sh "$bundle/test/run"
 cp -r --parents proto/gemmd "$bundle"
 
-programs=("$bundle"/bin/* "$bundle"/test/*_test "$bundle/test/grpcurl")
+programs=("$bundle"/bin/* "$bundle"/test/*_test)
 # Everything that they load from the environment; only glibc and the NVIDIA driver come from the host.
-ldd "${programs[@]}" | sed -n 's/.* => \(.*\/\.env\/.*\) (0x.*/\1/p' | sort -u | xargs -d '\n' cp -Lf -t "$bundle/lib"
-chmod -R u+w "$bundle"
+ldd "${programs[@]}" | sed -n 's/^\s*\(\S*\) => .*\/\.env\/.*/.env\/lib\/\1/p' | sort -u | xargs cp -L -t "$bundle/lib"
 x86_64-conda-linux-gnu-strip --strip-unneeded "${programs[@]}"
 # shellcheck disable=SC2016  # The loader expands $ORIGIN.
-patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$bundle"/bin/* "$bundle"/test/*_test
+patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "${programs[@]}"
 if $cublas; then cp -L .env/targets/x86_64-linux/lib/libcublasLt.so.13 "$bundle/lib"; fi
 
 if $archive; then

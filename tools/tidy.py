@@ -35,6 +35,8 @@ CUDA_FLAGS = [
     "-nocudalib",
     f"--cuda-path={CUDA}",
     "-Wno-unknown-cuda-version",
+    "-D__CUDACC_VER_MAJOR__=13",
+    "-D__CUDACC_VER_MINOR__=0",
     # Any one of CUTLASS's tiles stands for them all.
     "-DGEMMD_CHANNELS=64",
     "-DGEMMD_ROWS=16",

@@ -20,12 +20,12 @@ struct Instantiation {
   using Tile = cute::Shape<cute::Int<kChannels>, cute::Int<kRows>, cute::Int<kGroupSize>>;
   using Cluster = cute::Shape<cute::Int<kCluster>, cute::_1, cute::_1>;
 
-  using Epilogue = typename cutlass::epilogue::collective::CollectiveBuilder<
+  using Epilogue = cutlass::epilogue::collective::CollectiveBuilder<
       Arch, TensorCores, Tile, Cluster, cutlass::epilogue::collective::EpilogueTileAuto, float, float, void,
       ByColumn, 8, cutlass::bfloat16_t, ByColumn, 8,
       std::conditional_t<kCooperative, cutlass::epilogue::TmaWarpSpecializedCooperative,
                          cutlass::epilogue::TmaWarpSpecialized>>::CollectiveOp;
-  using Mainloop = typename cutlass::gemm::collective::CollectiveBuilder<
+  using Mainloop = cutlass::gemm::collective::CollectiveBuilder<
       Arch, TensorCores, cute::tuple<cutlass::int4b_t, ScaleTable>, decltype(ShuffledLayout(0, 0)), 32,
       CutlassFloat8, ByColumn, 16, float, Tile, Cluster,
       cutlass::gemm::collective::StageCountAutoCarveout<sizeof(typename Epilogue::SharedStorage)>,
@@ -61,7 +61,7 @@ struct Instantiation {
                cutlass::Status::kSuccess;
   }
 
-  static bool Register() {
+  static bool Register() noexcept {
     Collectives().push_back({kRows, kSplitsK, Launch});
     return true;
   }

@@ -51,6 +51,7 @@ absl::Status PrepareScales(const Workload& workload, std::byte* to) {
   const std::string scales(workload.weight_period().part(Part::kScales));
   const int64_t groups = period.scale_columns();
   std::vector<cutlass::packed_scale_t<CutlassFloat8>> period_tables;
+  period_tables.reserve(period.rows() * groups);
   for (int64_t i = 0; i < period.rows() * groups; ++i) {
     period_tables.emplace_back(
         CutlassFloat8(LoadElement<float>(period.quant->scale_dtype, scales.data(), i) * kScaleBoost));

@@ -1,7 +1,5 @@
 #include "client/cli/load_tally.h"
 
-#include <hdr/hdr_histogram.h>
-
 #include <algorithm>
 
 #include "absl/log/check.h"

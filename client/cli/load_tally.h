@@ -1,13 +1,13 @@
 // What a load test saw.
 #pragma once
 
+#include <hdr/hdr_histogram.h>
+
 #include <cstdint>
 #include <memory>
 #include <string>
 
 #include "client/cpp/client.h"
-
-struct hdr_histogram;
 
 namespace gemmd::cli {
 

@@ -31,8 +31,8 @@ struct StoredTensor {
 // An operand, sent with the request or stored. It refers to its tensor, which must outlast the call.
 class Argument {
  public:
-  Argument(const TensorSource& source) : source_(&source) {}
-  Argument(const StoredTensor& stored) : stored_(&stored) {}
+  Argument(const TensorSource& source) : source_(&source) {}  // NOLINT(google-explicit-constructor)
+  Argument(const StoredTensor& stored) : stored_(&stored) {}  // NOLINT(google-explicit-constructor)
 
   const TensorSpec& spec() const { return source_ != nullptr ? source_->spec() : stored_->spec; }
   // One of these is null.

@@ -41,9 +41,10 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   }
 
   void Answer(absl::StatusOr<Reply> reply) {
+    const absl::Status status = reply.status();
     if (reply.ok()) writer_.emplace(backend_, *std::move(reply), WantsValues(request_)).WriteWhole(response_);
     call_.AwaitPeer();
-    Finish(call_.Finish(reply.status()));
+    Finish(call_.Finish(status));
   }
 
   const Backend& backend_;

@@ -18,7 +18,7 @@ absl::Status CheckTensorName(std::string_view name) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TensorHandle> TensorStore::Put(std::string_view name, TensorHandle tensor,
+absl::StatusOr<TensorHandle> TensorStore::Put(std::string_view name, const TensorHandle& tensor,
                                               absl::Duration idle_lifetime) {
   ABSL_RETURN_IF_ERROR(CheckTensorName(name));
   const absl::MutexLock lock(mutex_);

@@ -22,7 +22,7 @@ class TensorStore {
 
   // Returns what the name then holds: `tensor`, or an earlier one with the same digest, which keeps the
   // longer of the two lifetimes.
-  absl::StatusOr<TensorHandle> Put(std::string_view name, TensorHandle tensor,
+  absl::StatusOr<TensorHandle> Put(std::string_view name, const TensorHandle& tensor,
                                    absl::Duration idle_lifetime = absl::InfiniteDuration());
 
   // Counts as a use.

@@ -29,9 +29,9 @@ constexpr DType kFp8 = DType::kFloat8E4M3;
 constexpr DType kInt8 = DType::kInt8;
 constexpr DType kInt4 = DType::kInt4;
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
