@@ -1,6 +1,7 @@
 #include "kernels/sm90/int4_kernel.h"
 
 #include "kernels/epilogue.h"
+#include "kernels/sm90/persistent.h"
 #include "kernels/sm90/split_k.h"
 #include "tensor/text.h"
 
@@ -27,13 +28,16 @@ class Int4Kernel final : public Kernel {
     std::vector<Example> examples;
     for (DType dtype : kAllDTypes) {
       if (!Takes(dtype)) continue;
-      for (int64_t m : {3, 16, 30, 64}) {
-        for (int64_t group : {32, 64, 128}) {
-          const QuantSpec quant{.block_rows = 1, .block_columns = group, .has_zero_points = group == 64};
-          examples.push_back({{{dtype, {m, 1040}}, {DType::kInt4, {130, 1040}, quant}},
-                              {.transpose_b = true, .out_dtype = DType::kFloat32}});
-        }
+      const auto add = [&](int64_t m, int64_t n, int64_t k, int64_t group) {
+        const QuantSpec quant{.block_rows = 1, .block_columns = group, .has_zero_points = group == 64};
+        examples.push_back({{{dtype, {m, k}}, {DType::kInt4, {n, k}, quant}},
+                            {.transpose_b = true, .out_dtype = DType::kFloat32}});
+      };
+      for (int64_t group : {32, 64, 128}) {
+        for (int64_t m : {3, 16, 30, 64}) add(m, 130, 1040, group);
       }
+      // Just enough tiles for 128 rows in a block, and then for the persistent kernel.
+      for (int64_t tiles : {processors_, 2 * processors_}) add(tiles * kPersistentRows / 2, 2, 144, 128);
     }
     return examples;
   }
@@ -49,19 +53,27 @@ class Int4Kernel final : public Kernel {
     }
     if (!HasOuterScales(problem.a)) return Invalid("a may have at most one scale for each row");
     if (problem.batch > 1 || b.stored_rows != problem.n()) return Invalid("it takes no batch of matrices");
-    if (problem.d.dtype == DType::kFloat64) return Invalid("the result cannot be float64");
+    const auto is_float32_or_16 = [](DType dtype) { return IsWideFloat(dtype) && dtype != DType::kFloat64; };
+    if (!is_float32_or_16(problem.d.dtype) || (problem.c && !is_float32_or_16(problem.c->dtype))) {
+      return Invalid("c and the result must be float32, float16 or bfloat16");
+    }
     if (problem.k() == 0 || problem.k() > kLongestK || problem.n() > kLongestSide) {
       return Invalid("K must be from 1 to 2^24, and N at most 2^30");
     }
+    if (problem.m() > kMergeRows) return Plan{.kernel = this};
     return Plan{
         .kernel = this, .order = ChooseSumOrder(PackedInt4Layout(b), processors_), .merge_rows = kMergeRows};
   }
 
   absl::Status Run(const Problem& problem, const Plan& plan, Stream& stream,
                    Workspace& workspace) const override {
-    const SplitKConfig config =
-        ChooseSplitK(problem.m(), PackedInt4Layout(problem.b), problem.a.dtype, plan.order, processors_);
-    return LaunchSplitK(problem, config, overlap_, stream, workspace);
+    const PackedInt4Layout layout(problem.b);
+    // A request that cannot merge is free to sum in the order that suits each of its slices.
+    const std::optional<SplitKConfig> split_k =
+        plan.merge_rows > 0 ? ChooseSplitK(problem.m(), layout, problem.a.dtype, plan.order, processors_)
+                            : ChooseForManyRows(problem.m(), layout, problem.a.dtype, processors_);
+    return split_k ? LaunchSplitK(problem, *split_k, overlap_, stream, workspace)
+                   : LaunchPersistent(problem, processors_, overlap_, stream, workspace);
   }
 
  private:

@@ -17,6 +17,12 @@ using Fp8 = cutlass::float_e4m3_t;
 using Bf16 = cutlass::bfloat16_t;
 using Fp16 = cutlass::half_t;
 
+// Indices into a kernel's table of instantiations: FP8, BF16 or FP16, and 1, 2 or 4 groups in a unit.
+inline int ElementIndex(DType activations) {
+  return IsFloat8(activations) ? 0 : activations == DType::kBFloat16 ? 1 : 2;
+}
+inline int GroupsIndex(const PackedInt4Layout& layout) { return layout.unit_records / 2; }
+
 constexpr uint32_t kEachByte = 0x01010101;
 constexpr int kStepK = 32;  // One word for each of a thread's two channels.
 constexpr int kUnitSteps = PackedInt4Layout::kUnitK / kStepK;

@@ -1,11 +1,11 @@
-// Requests a packed weight's units for shared memory.
+// Requests a packed weight's units, and their activations, for shared memory.
 #pragma once
 
 #include <algorithm>
 
 #include "cutlass/fast_math.h"
 #include "kernels/packed_int4.h"
-#include "kernels/sm90/ptx.cuh"
+#include "kernels/sm90/wgmma.cuh"
 
 namespace gemmd::sm90 {
 
@@ -65,5 +65,17 @@ class Int4Source {
   int groups_;
   cutlass::FastDivmod group_units_;
 };
+
+// Counts `count` * kRows * 128 elements on `barrier`.
+template <typename Element, int kRows>
+__device__ inline void RequestActivations(std::byte* shared, const CUtensorMap& activations, int first_unit,
+                                          int count, int first_row, Barrier& barrier) {
+  constexpr int kUnitBoxes = sizeof(Element);
+#pragma unroll 1
+  for (int box = 0; box < count * kUnitBoxes; ++box) {
+    BoxLoad(shared + box * kRows * kSwizzleBytes, activations,
+            (first_unit * kUnitBoxes + box) * kSwizzleBytes, first_row, barrier);
+  }
+}
 
 }  // namespace gemmd::sm90

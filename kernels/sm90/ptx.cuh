@@ -30,6 +30,20 @@ __device__ inline T LoadShared(uint32_t address) {
   return *static_cast<const T*>(__cvta_shared_to_generic(address));
 }
 
+// A predicated store of four or eight bytes. Given an `if`, the compiler branches around each one.
+template <typename T>
+__device__ inline void StoreIf(bool condition, T* global, const T& value) {
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.b32 [%1], %2;}"
+                 :
+                 : "r"(int{condition}), "l"(global), "r"(reinterpret_cast<const uint32_t&>(value)));
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.b64 [%1], %2;}"
+                 :
+                 : "r"(int{condition}), "l"(global), "l"(reinterpret_cast<const uint64_t&>(value)));
+  }
+}
+
 // Hides where `value` came from. The assembler would otherwise recompute it from the thread's index on every
 // pass of a loop, to save a register.
 __device__ inline uint32_t KeepInRegister(uint32_t value) { return __shfl_sync(~0U, value, LaneIndex()); }
@@ -73,6 +87,10 @@ __device__ inline void BoxLoad(void* shared, const CUtensorMap& map, int column,
   cute::SM90_TMA_LOAD_2D::copy(&map, reinterpret_cast<uint64_t*>(&barrier),
                                static_cast<uint64_t>(CacheHint::EVICT_NORMAL), shared, column, row);
 }
+
+// The cluster's barrier, for the last thread of a warp whose others have exited.
+__device__ inline void ArriveAtClusterAlone() { asm volatile("barrier.cluster.arrive.relaxed;"); }
+__device__ inline void WaitForClusterAlone() { asm volatile("barrier.cluster.wait;"); }
 
 // Writes to another block of the cluster, and counts the bytes on a barrier there.
 __device__ inline void SendToBlock(uint32_t address, const float4& value, uint32_t barrier_address) {

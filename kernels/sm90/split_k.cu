@@ -73,9 +73,9 @@ __device__ inline void ProduceWeights(const Arguments& arguments, const Share& s
   };
 
   int unit = share.first_unit;
+  const int first_lap_end = min(unit + config.stages * lanes, share.end_unit);
 #pragma unroll 1
-  for (const int end = min(unit + config.stages * lanes, share.end_unit); unit < end; unit += lanes)
-    request(unit);
+  for (; unit < first_lap_end; unit += lanes) request(unit);
   if (const int count = min(config.prefetch_steps * lanes, share.end_unit - unit); count > 0) {
 #pragma unroll 1
     for (int tile = 0; tile < share.tiles; ++tile) weights.PrefetchToL2(share.first_tile + tile, unit, count);
@@ -90,23 +90,17 @@ __device__ inline void ProduceWeights(const Arguments& arguments, const Share& s
 template <typename Element, int kRows>
 __device__ inline void ProduceActivations(const Arguments& arguments, const CUtensorMap& activations,
                                           const Share& share, std::byte* shared, StageRing ring) {
-  constexpr int kBoxBytes = kRows * kSwizzleBytes;
-  constexpr int kUnitBoxes = sizeof(Element);
   const int lanes = arguments.config.order.lanes;
   // The next kernel's requests should cover our tail and its own start, and no earlier time.
   const int launch_unit = share.end_unit - (arguments.config.launch_lead_steps + 1) * lanes;
   cudaGridDependencySynchronize();
 #pragma unroll 1
   for (int unit = share.first_unit; unit < share.end_unit; unit += lanes, ring.Advance()) {
-    const int boxes = min(lanes, share.end_unit - unit) * kUnitBoxes;
-    std::byte* stage = shared + ring.offset();
+    const int count = min(lanes, share.end_unit - unit);
     ring.WaitUntilDrained();
-    ring.filled().arrive_and_expect_tx(boxes * kBoxBytes);
-#pragma unroll 1
-    for (int box = 0; box < boxes; ++box) {
-      BoxLoad(stage + box * kBoxBytes, activations, (unit * kUnitBoxes + box) * kSwizzleBytes,
-              share.first_row, ring.filled());
-    }
+    ring.filled().arrive_and_expect_tx(count * kRows * PackedInt4Layout::kUnitK * sizeof(Element));
+    RequestActivations<Element, kRows>(shared + ring.offset(), activations, unit, count, share.first_row,
+                                       ring.filled());
     if (unit >= launch_unit) cudaTriggerProgrammaticLaunchCompletion();
   }
 }
@@ -139,19 +133,23 @@ __global__ void __maxnreg__(SplitKRegisters(kRows, sizeof(Element)))
     if (warp == consumer_warps + 1) PrefetchDescriptor(activations);
     cutlass::arch::fence_barrier_init();
   }
+  // One cluster barrier tells senders that every inbox is ready: from the start, or once the rings are
+  // drained. All threads arrive at the same one of those points, because compute-sanitizer makes arriving
+  // block.
+  __syncwarp();
+  if (!config.inbox_over_ring) cute::cluster_arrive_relaxed();
   __syncthreads();
-  // These warps take no part in the cluster's barrier, which passes over threads that have exited. Any past
-  // the two producers belong to tiles that the last block lacks.
+  // Any warps past the two producers belong to tiles that the last block lacks.
   if (warp >= consumer_warps) {
-    if (warp == consumer_warps && cute::elect_one_sync()) ProduceWeights(arguments, share, shared, ring);
-    if (warp == consumer_warps + 1 && cute::elect_one_sync())
+    if (!cute::elect_one_sync()) return;
+    if (warp == consumer_warps) ProduceWeights(arguments, share, shared, ring);
+    if (warp == consumer_warps + 1)
       ProduceActivations<Element, kRows>(arguments, activations, share, shared, ring);
+    if (config.inbox_over_ring) ArriveAtClusterAlone();
+    WaitForClusterAlone();  // A warp that arrived and then exited would count twice.
     return;
   }
 
-  // One cluster barrier tells senders that every inbox is ready: from the start, or once the rings are
-  // drained.
-  if (!config.inbox_over_ring) cute::cluster_arrive_relaxed();
   auto* row_factors = reinterpret_cast<float*>(shared + memory.row_factors);
   auto* biases = reinterpret_cast<float*>(shared + memory.biases);
   const int thread = static_cast<int>(threadIdx.x);
@@ -167,22 +165,18 @@ __global__ void __maxnreg__(SplitKRegisters(kRows, sizeof(Element)))
       DescribeActivations(shared + seat.lane * kRows * PackedInt4Layout::kUnitK * sizeof(Element))};
   const int units =
       (share.end_unit - share.first_unit - seat.lane + config.order.lanes - 1) >> arguments.lanes_log2;
-  const Sums<kRows> totals = Accumulate<Element, kRows, kUnitGroups>(units, ring, slots, arguments.format);
+  const Sums<kRows> totals =
+      Int4Mainloop<Element, kRows, kUnitGroups>(ring, slots, arguments.format).Accumulate(units);
   if (config.inbox_over_ring) cute::cluster_arrive_relaxed();
   cute::cluster_wait();
   cluster_sum.Send(totals);
 
   const int channel = seat.tile * kTileChannels + cluster_sum.received_strip() * 16 + LaneIndex() / 4 * 2;
   const int column = share.first_tile * kTileChannels + channel;
-  output.WithWriter([&](auto write) {
-    cluster_sum.Receive([&](int octet, const float4& sum) {
-      const int row = octet * 8 + LaneIndex() % 4 * 2;
-      const float2 factor = *reinterpret_cast<const float2*>(row_factors + row);
-      const float2 bias = *reinterpret_cast<const float2*>(biases + channel);
-      write(share.first_row + row, column, {fmaf(sum.x, factor.x, bias.x), fmaf(sum.z, factor.x, bias.y)});
-      write(share.first_row + row + 1, column,
-            {fmaf(sum.y, factor.y, bias.x), fmaf(sum.w, factor.y, bias.y)});
-    });
+  cluster_sum.Receive([&](int octet, const float4& sum) {
+    const int row = octet * 8 + LaneIndex() % 4 * 2;
+    output.Store({sum}, share.first_row + row, column, row_factors + row,
+                 *reinterpret_cast<const float2*>(biases + channel));
   });
 }
 
@@ -193,7 +187,8 @@ constexpr std::array<Launcher<Arguments>, 3> kByGroups = {Launch<Int4SplitK<Elem
                                                           Launch<Int4SplitK<Element, kRows, 4>>};
 template <typename Element>
 constexpr std::array kByRows = {kByGroups<Element, 8>, kByGroups<Element, 16>, kByGroups<Element, 32>,
-                                kByGroups<Element, 64>};
+                                kByGroups<Element, 64>, kByGroups<Element, 128>};
+constexpr std::array kInstantiations = {kByRows<Fp8>, kByRows<Bf16>, kByRows<Fp16>};
 
 int Log2(int power_of_two) { return std::countr_zero(static_cast<unsigned>(power_of_two)); }
 
@@ -217,11 +212,8 @@ absl::Status LaunchSplitK(const Problem& problem, const SplitKConfig& config, bo
                   .overlap = overlap};
   ABSL_ASSIGN_OR_RETURN(const CUtensorMap activations,
                         MapActivations(problem, config.rows, stream, workspace));
-  const auto& by_rows = IsFloat8(problem.a.dtype)             ? kByRows<Fp8>
-                        : problem.a.dtype == DType::kBFloat16 ? kByRows<Bf16>
-                                                              : kByRows<Fp16>;
-  return by_rows[Log2(config.rows / 8)][Log2(std::max(layout.unit_records, 1))](grid, arguments, activations,
-                                                                                stream);
+  return kInstantiations[ElementIndex(problem.a.dtype)][Log2(config.rows / 8)][GroupsIndex(layout)](
+      grid, arguments, activations, stream);
 }
 
 }  // namespace gemmd::sm90

@@ -6,8 +6,8 @@
 namespace gemmd::sm90 {
 namespace {
 
-constexpr int kMostSums = 16;    // Eight blocks, the largest portable cluster, with two lanes.
-constexpr int kMostStages = 12;  // More only lengthens the start.
+constexpr int kMostSums = 16;           // Eight blocks, the largest portable cluster, with two lanes.
+constexpr int64_t kMostRingUnits = 24;  // About 100 KiB. More in flight makes memory slower, not faster.
 constexpr int64_t kLongRunUnits = 128;
 // About what memory delivers between one kernel's end and the next one's first activations.
 constexpr int64_t kPrefetchBytes = 4 * kMiB;
@@ -48,9 +48,18 @@ SumOrder ChooseSumOrder(const PackedInt4Layout& layout, int processors) {
 
 SplitKConfig ChooseSplitK(int64_t m, const PackedInt4Layout& layout, DType activations, SumOrder order,
                           int processors) {
-  SplitKConfig config{.order = order,
-                      .rows = static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(m, 8, 64)))};
-  config.tiles = order == SumOrder() && layout.tiles > processors ? 2 : 1;
+  const auto rows = static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(m, 8, 64)));
+  // Where K is not split, a block's warpgroups take a tile each, and share the activations.
+  int tiles = order == SumOrder() && layout.tiles > processors ? 2 : 1;
+  // One block on each multiprocessor spreads more evenly than two.
+  if (tiles == 2 && rows <= 16 && CeilDiv(layout.tiles, processors) <= 4)
+    tiles = static_cast<int>(CeilDiv(layout.tiles, processors));
+  return SizeRing({order, rows, tiles}, m, layout, activations, processors);
+}
+
+SplitKConfig SizeRing(SplitKConfig config, int64_t m, const PackedInt4Layout& layout, DType activations,
+                      int processors) {
+  const SumOrder order = config.order;
   config.inbox_over_ring = config.rows > 16;
   const int64_t blocks = CeilDiv(layout.tiles, config.tiles) * order.ranges * CeilDiv(m, config.rows);
   const int64_t steps = CeilDiv(layout.units, int64_t{order.ranges} * order.lanes);
@@ -59,17 +68,21 @@ SplitKConfig ChooseSplitK(int64_t m, const PackedInt4Layout& layout, DType activ
 
   // Leave room for the next kernel's block, so that its weights arrive during our tail. In a long run, blocks
   // end far apart, and two of the next kernel's would land on one multiprocessor and take twice as long.
-  int resident = config.rows > 16 ? 3 : 2;
+  int resident = config.rows > 16 && config.warpgroups() == 1 ? 3 : 2;
   if (one_wave) resident = long_run ? 1 : 2;
   resident =
       std::min(resident, WarpsThatFit(SplitKRegisters(config.rows, Bits(activations) / 8)) / config.warps());
-  config.stages = static_cast<int>(std::clamp<int64_t>(steps, 2, kMostStages));
+  // A ring that held a whole short run would let the next kernel start too early, and get in our way.
+  const int64_t useful = one_wave && steps > 5 ? std::max<int64_t>(steps / 2 + 1, 5) : steps;
+  config.stages = static_cast<int>(std::clamp<int64_t>(useful, 2, kMostRingUnits / config.warpgroups()));
   while (config.stages > 2 &&
          SplitKMemory(config, layout, activations).total_bytes > SharedBytesFor(resident))
     --config.stages;
 
   const int64_t step_bytes = blocks * config.warpgroups() * layout.unit_bytes;
-  config.prefetch_steps = static_cast<int>(CeilDiv((long_run ? 2 : 1) * kPrefetchBytes, step_bytes));
+  if (steps * step_bytes > 4 * kPrefetchBytes) {
+    config.prefetch_steps = static_cast<int>(CeilDiv((long_run ? 2 : 1) * kPrefetchBytes, step_bytes));
+  }
   config.launch_lead_steps = static_cast<int>(one_wave ? kLaunchLeadSteps : steps);
   return config;
 }

@@ -16,7 +16,7 @@ struct SplitKConfig {
   int warps() const { return warpgroups() * kWarpgroupWarps + 2; }  // With the two producers.
 
   SumOrder order;  // Powers of two. Nothing else here changes a result's bits.
-  int rows = 8;    // 8, 16, 32 or 64.
+  int rows = 8;    // 8, 16, 32, 64 or 128.
   int tiles = 1;
   int stages = 2;
   bool inbox_over_ring = false;  // Partial sums reuse the ring, which costs a barrier but frees memory.
@@ -24,8 +24,9 @@ struct SplitKConfig {
   int launch_lead_steps = 0;     // The next kernel may start when this many steps remain to be requested.
 };
 
-// Each thread's registers: as many as lets two blocks share a multiprocessor.
+// Each thread's registers: where the sums allow, few enough that two blocks share a multiprocessor.
 constexpr int SplitKRegisters(int rows, int element_bytes) {
+  if (rows > 64) return 168;
   const int row_bytes = rows * element_bytes;
   return row_bytes <= 32 ? 80 : row_bytes <= 64 ? 96 : 128;
 }
@@ -46,7 +47,12 @@ struct SplitKMemory {
 // Depends on the weight and the device alone, so that requests with any number of rows can merge.
 SumOrder ChooseSumOrder(const PackedInt4Layout& layout, int processors);
 
+// For up to 64 rows.
 SplitKConfig ChooseSplitK(int64_t m, const PackedInt4Layout& layout, DType activations, SumOrder order,
                           int processors);
+
+// Given `config`'s order, rows and tiles, fills in the rest.
+SplitKConfig SizeRing(SplitKConfig config, int64_t m, const PackedInt4Layout& layout, DType activations,
+                      int processors);
 
 }  // namespace gemmd::sm90

@@ -17,7 +17,7 @@ class StageRing {
 #pragma unroll 1
     for (int stage = warp; stage < stages_; stage += warps) {
       barriers_[2 * stage].init(filling_threads);
-      barriers_[2 * stage + 1].init(draining_warps);
+      barriers_[2 * stage + 1].init(draining_warps * kWarpThreads);
     }
   }
 
@@ -26,15 +26,14 @@ class StageRing {
   // Completes when the stage's copies have landed.
   __device__ Barrier& filled() const { return barriers_[2 * stage_]; }
 
-  __device__ bool IsFilled() const { return filled().test_wait(lap_); }
+  // Called by a whole warp, and the same for all of it.
+  __device__ bool IsFilled() const { return __all_sync(~0U, filled().test_wait(lap_)); }
   __device__ void WaitUntilFilled() const { filled().wait(lap_); }
   // Returns at once on the first lap.
   __device__ void WaitUntilDrained() const { drained().wait(lap_ ^ 1); }
 
-  // Called by each draining warp, whole, when it has read the stage for the last time.
-  __device__ void Release() const {
-    if (cute::elect_one_sync()) drained().arrive();
-  }
+  // Called by every thread of each draining warp, when it has read the stage for the last time.
+  __device__ void Release() const { drained().arrive(); }
 
   __device__ void Advance() {
     offset_ += stage_bytes_;

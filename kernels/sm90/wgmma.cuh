@@ -56,12 +56,12 @@ struct WeightFragment {
   uint32_t registers[4];
 };
 
-// Starts sums = weights·activations, or sums += that, over the MMAs numbered from `first_mma` along K. They
+// Starts sums = weights·activations, or sums += that, over kCount MMAs within one box. They
 // are in flight until a cute::warpgroup_wait. Starting several together is faster than converting between
 // them.
 template <typename Element, int kRows, int kCount>
-__device__ inline void StartMmas(WeightFragment (&weights)[kCount], uint64_t activations, int first_mma,
-                                 bool accumulate, Sums<kRows>& sums) {
+__device__ inline void StartMmas(WeightFragment (&weights)[kCount], uint64_t activations, bool accumulate,
+                                 Sums<kRows>& sums) {
   using Tile = cute::Shape<cute::_64, cute::Int<kRows>, cute::Int<kMmaBytes / sizeof(Element)>>;
   using Atom = decltype(cute::SM90::GMMA::rs_op_selector<Element, Element, float, Tile>());
   using cute::SM90::GMMA::ScaleOut;
@@ -70,13 +70,14 @@ __device__ inline void StartMmas(WeightFragment (&weights)[kCount], uint64_t act
 #pragma unroll
     for (uint32_t& word : fragment.registers) cute::warpgroup_fence_operand(word);
   }
+  if (!accumulate) sums.Fence();
   cute::warpgroup_arrive();
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const uint32_t (&a)[4] = weights[i].registers;
     [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      Atom::fma(a[0], a[1], a[2], a[3], AdvanceDescriptor(activations, MmaOffset<kRows>(first_mma + i)),
-                sums.values[kIndex]..., accumulate || i > 0 ? ScaleOut::One : ScaleOut::Zero);
+      Atom::fma(a[0], a[1], a[2], a[3], AdvanceDescriptor(activations, i * kMmaBytes), sums.values[kIndex]...,
+                accumulate || i > 0 ? ScaleOut::One : ScaleOut::Zero);
     }(std::make_index_sequence<Sums<kRows>::kCount>());
   }
   cute::warpgroup_commit_batch();

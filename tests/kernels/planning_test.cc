@@ -7,7 +7,7 @@
 #include "kernels/fallback/fallback_kernel.h"
 #include "kernels/registry.h"
 #include "kernels/sm90/int4_kernel.h"
-#include "kernels/sm90/split_k_config.h"
+#include "kernels/sm90/many_rows.h"
 #include "tests/support/testing.h"
 
 namespace gemmd {
@@ -51,9 +51,12 @@ TEST(SplitKConfigTest, EveryChoiceFitsAMultiprocessor) {
     for (int64_t n = 1; n < 300000; n += n / 3 + 1) {
       for (int64_t k : {1, 200, 768, 4096, 28672}) {
         const PackedInt4Layout layout(TensorView::Of(Int4Spec(n, k, 32, true, false, kF32)));
-        for (int64_t m : {1, 9, 17, 64, 200}) {
-          const auto config = sm90::ChooseSplitK(
-              m, layout, activations, sm90::ChooseSumOrder(layout, kH100Processors), kH100Processors);
+        for (int64_t m : {1, 9, 17, 64, 65, 200, 1000}) {
+          const auto config =
+              m <= 64 ? sm90::ChooseSplitK(m, layout, activations,
+                                           sm90::ChooseSumOrder(layout, kH100Processors), kH100Processors)
+                      : sm90::ChooseForManyRows(m, layout, activations, kH100Processors)
+                            .value_or(sm90::SplitKConfig());
           ASSERT_LE(sm90::SplitKMemory(config, layout, activations).total_bytes, sm90::SharedBytesFor(1));
           ASSERT_LE(config.warps(),
                     sm90::WarpsThatFit(sm90::SplitKRegisters(config.rows, Bits(activations) / 8)));
@@ -69,6 +72,15 @@ TEST(SplitKConfigTest, OnlyNarrowWeightsSplitK) {
   };
   EXPECT_EQ(ranges(4096), 2);
   EXPECT_EQ(ranges(28672), 1);
+}
+
+TEST(ManyRowsTest, LargerTilesWinOnceTheyFillTheGpu) {
+  const auto choose = [](int64_t m) {
+    return sm90::ChooseForManyRows(m, PackedInt4Layout(TensorView::Of(Int4Spec(4096, 4096))), kFp8,
+                                   kH100Processors);
+  };
+  EXPECT_EQ(choose(256).value().rows, 128);
+  EXPECT_FALSE(choose(4096).has_value());
 }
 
 TEST(Int4KernelTest, SaysWhyAProblemDoesNotFit) {

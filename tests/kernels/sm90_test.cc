@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "kernels/check.h"
+#include "kernels/sm90/persistent.h"
 #include "kernels/sm90/split_k.h"
 #include "tests/support/testing.h"
 
@@ -15,6 +16,12 @@ class Forced final : public Kernel {
   explicit Forced(const SplitKConfig& config)
       : launch_([=](const Problem& problem, Stream& stream, Workspace& workspace) {
           return LaunchSplitK(problem, config, true, stream, workspace);
+        }) {}
+
+  // The persistent kernel, on this many blocks.
+  explicit Forced(int blocks)
+      : launch_([=](const Problem& problem, Stream& stream, Workspace& workspace) {
+          return LaunchPersistent(problem, blocks, true, stream, workspace);
         }) {}
 
   std::string_view name() const override { return "forced"; }
@@ -41,16 +48,44 @@ class Sm90Test : public testing::Test {
 
 TEST_F(Sm90Test, EverySplitKInstantiation) {
   for (DType a : {kFp8, kBf16, kF16}) {
-    for (int rows : {8, 16, 32, 64}) {
+    for (int rows : {8, 16, 32, 64, 128}) {
       for (int64_t group : {32, 64, 128, 256}) {
         const Operands<Tensor> operands =
             RandomOperands({{a, {rows + 3, 1700}}, Int4Spec(131, 1700, group, true)});
         EXPECT_THAT(
-            CheckKernel(*device_, Forced(SplitKConfig{.order = {2, 2}, .rows = rows}), operands, kLinear),
+            CheckKernel(*device_,
+                        Forced(SplitKConfig{.order = {2, 2}, .rows = rows, .inbox_over_ring = rows > 32}),
+                        operands, kLinear),
             IsOk())
             << rows;
       }
     }
+  }
+}
+
+TEST_F(Sm90Test, EveryPersistentInstantiation) {
+  for (DType a : {kFp8, kBf16, kF16}) {
+    for (int64_t group : {32, 64, 128, 256}) {
+      const Operands<Tensor> operands = RandomOperands({{a, {300, 900}}, Int4Spec(131, 900, group, true)});
+      EXPECT_THAT(CheckKernel(*device_, Forced(3), operands, kLinear), IsOk());
+    }
+  }
+}
+
+TEST_F(Sm90Test, PersistentEpiloguesOverSeveralBands) {
+  for (const auto& [activation, out] : {std::pair{Activation::kNone, kBf16},
+                                        {Activation::kRelu, kF16},
+                                        {Activation::kGelu, kF32},
+                                        {Activation::kGeluTanh, kF32},
+                                        {Activation::kSilu, kF32}}) {
+    const int64_t n = out == kF16 ? 131 : 130;
+    const Operands<Tensor> operands = RandomOperands({{kFp8, {2400, 100}, QuantSpec{.block_rows = 1}},
+                                                      Int4Spec(n, 100),
+                                                      TensorSpec{out, {2400, n}},
+                                                      TensorSpec{kBf16, {n}}});
+    const MatmulOptions options{
+        .transpose_b = true, .alpha = 100, .beta = -1, .activation = activation, .out_dtype = out};
+    EXPECT_THAT(CheckKernel(*device_, Forced(7), operands, options), IsOk());
   }
 }
 
