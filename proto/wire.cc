@@ -36,6 +36,7 @@ void EncodeHeader(const TensorSpec& spec, v1::Tensor& message) {
 absl::StatusOr<TensorSpec> DecodeHeader(const v1::Tensor& message) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<DType> dtype, DecodeType("dtype", message.dtype()));
   if (!dtype && message.values().empty()) return Invalid("dtype is not set");
+  if (message.shape_size() > kMaxRank) return TooManyDimensions(message.shape_size());
   TensorSpec spec{.dtype = dtype.value_or(DType::kFloat64),
                   .shape = {message.shape().begin(), message.shape().end()}};
   if (message.has_quantization()) {

@@ -20,15 +20,14 @@ void DeclareFlags(CLI::App& app, ServerOptions& options) {
   app.set_version_flag("--version", GEMMD_VERSION);
   app.option_defaults()->always_capture_default();
   app.add_option("--listen", options.listen, "HOST:PORT for gRPC; port 0 takes any free one");
-  app.add_option("--metrics-listen", options.metrics_listen,
-                 "HOST:PORT for Prometheus's /metrics; '' for none");
+  app.add_option("--metrics-listen", options.metrics_listen, "HOST:PORT for Prometheus's /metrics, or none");
   app.add_option("--device", options.device,
                  "auto, cpu, cuda or cuda:N; auto takes the CPU only if there is no GPU");
   app.add_flag("--insecure", options.insecure,
                "Allow a --listen address that other machines can reach, in plain text");
   app.add_option("--streams", options.streams, "Batches that can run at once")->check(CLI::Range(1, 64));
   app.add_option("--queue-bytes", options.queue_bytes,
-                 "Limit on open requests' inline operands and results, such as 2GiB")
+                 "Limit on open requests' inline operands and results, such as 512MiB")
       ->transform(size)
       ->type_name("SIZE")
       ->check(CLI::Range(kMiB, kMaxElements).description(""));

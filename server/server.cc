@@ -16,7 +16,7 @@ namespace gemmd {
 namespace {
 
 constexpr int kMostCallsOnAConnection = 1024;
-constexpr int kMostBlockingCalls = 256;
+constexpr int kMostBlockingCalls = 4 * MatmulService::kMostTransfers;
 constexpr absl::Duration kLingering = absl::Milliseconds(250);
 
 // The rest is for pools, kernels' code and, on the CPU, everything else on the machine.
@@ -81,7 +81,7 @@ Server::~Server() {
 }
 
 absl::Status Server::ServeMetrics() {
-  if (options_.metrics_listen.empty()) return absl::OkStatus();
+  if (options_.metrics_listen == "none") return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(Address address, Address::Parse(options_.metrics_listen));
   try {
     exposer_ = std::make_unique<prometheus::Exposer>(address.ToString());

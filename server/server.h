@@ -17,10 +17,10 @@ namespace gemmd {
 
 struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
-  std::string metrics_listen = "127.0.0.1:9464";  // Empty for none.
+  std::string metrics_listen = "127.0.0.1:9464";  // Or "none".
   std::string device = "auto";
   bool insecure = false;
-  int streams = 4;
+  int streams = 3;  // One can copy in and one copy out while a third computes.
   int64_t queue_bytes = kGiB;
   int64_t store_bytes = 0;  // 0 for a share of the device's memory.
   absl::Duration stall_limit = absl::Seconds(30);

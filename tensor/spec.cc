@@ -13,9 +13,7 @@ namespace gemmd {
 namespace {
 
 absl::Status ValidateShape(const Shape& shape) {
-  if (shape.size() > kMaxRank) {
-    return Invalid("shape has ", shape.size(), " dimensions; the limit is ", kMaxRank);
-  }
+  if (shape.size() > kMaxRank) return TooManyDimensions(std::ssize(shape));
   // Zeros are passed over, so that the product of any subset of the dimensions is safe too.
   int64_t elements = 1;
   for (int64_t extent : shape) {
@@ -51,6 +49,10 @@ absl::Status ValidateQuantization(const TensorSpec& spec, const QuantSpec& quant
 }  // namespace
 
 std::string ToString(const Shape& shape) { return absl::StrCat("[", absl::StrJoin(shape, ", "), "]"); }
+
+absl::Status TooManyDimensions(int64_t rank) {
+  return Invalid("shape has ", rank, " dimensions; the limit is ", kMaxRank);
+}
 
 std::string_view Name(Part part) {
   constexpr std::array<std::string_view, kAllParts.size()> kNames = {"data", "scales", "zero_points",

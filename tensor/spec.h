@@ -22,6 +22,8 @@ constexpr int64_t kMaxElements = int64_t{1} << 48;
 // "[3, 4]".
 std::string ToString(const Shape& shape);
 
+absl::Status TooManyDimensions(int64_t rank);
+
 // A tensor's canonical bytes come in four parts, each row-major and little-endian. Most have only values.
 enum class Part : uint8_t {
   kValues,      // INT4 is unsigned, two to a byte, low nibble first; each row starts a new byte.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "tensor/retry_hint.h"
 
 namespace gemmd {
 
@@ -24,7 +25,7 @@ std::string HumanBytes(int64_t bytes) {
 
 absl::Status WithContext(std::string_view context, const absl::Status& status) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
+  return WithRetryHint({status.code(), absl::StrCat(context, ": ", status.message())}, RetryHintMs(status));
 }
 
 }  // namespace gemmd

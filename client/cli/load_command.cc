@@ -25,7 +25,7 @@ struct Flags {
   std::optional<DType> dtype = DType::kBFloat16;
   MatmulCall call;
   int callers = 16;
-  int connections = 4;
+  int connections = 8;
   double seconds = 5;
   int64_t requests = std::numeric_limits<int64_t>::max();
 };
@@ -40,7 +40,9 @@ absl::StatusOr<StoredTensor> Weight(const Flags& flags, const Client& client) {
   if (!flags.weight.empty()) return client.Find(flags.weight.substr(flags.weight.starts_with('@') ? 1 : 0));
   const TensorSpec spec{DType::kBFloat16, {flags.shape.first, flags.shape.second}};
   ABSL_RETURN_IF_ERROR(CheckRandom("the weight", spec));
-  return client.Put(RandomTensor(spec, /*seed=*/1000), flags.put);
+  PutOptions options = flags.put;
+  options.idle_lifetime_seconds = 120;  // In case the test is interrupted.
+  return client.Put(RandomTensor(spec, /*seed=*/1000), options);
 }
 
 absl::Status Drive(const Flags& flags, const std::vector<Client>& clients, const StoredTensor& weight,

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
          "--timeout", [&](double seconds) { options.timeout = absl::Seconds(seconds); },
          "Seconds to allow each call")
       ->check(CLI::Range(1e-6, 1e9).description(""));
-  app.require_subcommand(1)->fallthrough();
+  app.require_subcommand(0, 1)->fallthrough();
   const std::array commands = {cli::AddInfo(app), cli::AddMatmul(app), cli::AddPut(app), cli::AddGet(app),
                                cli::AddList(app), cli::AddRemove(app), cli::AddLoad(app)};
   CLI11_PARSE(app, argc, argv);
@@ -26,6 +26,10 @@ int main(int argc, char** argv) {
 
   const auto* chosen =
       std::ranges::find_if(commands, [](const cli::Command& command) { return command.flags->parsed(); });
+  if (chosen == commands.end()) {
+    std::cerr << app.help();
+    return 1;
+  }
   const absl::Status status = chosen->run([&] { return gemmd::Client::Connect(server, options); });
   if (status.ok()) return 0;
   std::cerr << "gemmctl: " << status.message() << " (" << absl::StatusCodeToString(status.code()) << ")\n";

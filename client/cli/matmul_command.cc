@@ -19,6 +19,10 @@ using Input = std::variant<FileArray, StoredTensor>;
 
 absl::StatusOr<Input> Open(const std::string& operand, const Client& client) {
   if (operand.starts_with('@')) return client.Find(operand.substr(1));
+  if (std::error_code error; !std::filesystem::exists(operand, error) && client.Find(operand).ok()) {
+    return absl::NotFoundError(
+        absl::StrCat("there is no file ", Quoted(operand), "; put @ before the name of a stored tensor"));
+  }
   return OpenNpy(operand);
 }
 

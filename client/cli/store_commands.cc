@@ -67,7 +67,11 @@ Command AddRemove(CLI::App& app) {
   return {command, [names](const Connector& connect) -> absl::Status {
             ABSL_ASSIGN_OR_RETURN(const Client client, connect());
             absl::Status status;
-            for (const std::string& name : *names) status.Update(client.Delete({.name = name}));
+            for (const std::string& name : *names) {
+              absl::Status deleted = client.Delete({.name = name});
+              if (!deleted.ok() && !status.ok()) deleted = WithContext(status.message(), deleted);
+              if (!deleted.ok()) status = deleted;
+            }
             return status;
           }};
 }

@@ -1,5 +1,6 @@
 // A product in one message if it fits, and in chunks on a stream if not.
 #include <array>
+#include <future>
 #include <utility>
 
 #include "client/cpp/connection.h"
@@ -88,9 +89,15 @@ absl::StatusOr<MatmulResult> Client::Matmul(Argument a, Argument b, const Matmul
     const auto context = connection_->NewContext();
     const auto stream = connection_->stub().MatmulStream(context.get());
     std::optional<MatmulResult> result;
-    absl::Status status = SendChunks(*stream, std::move(request), arguments);
-    if (status.ok()) status = ReceiveChunks(*stream, result);
-    if (!status.ok()) context->TryCancel();
+    // A refusal of the first chunk ends the sending of the rest.
+    const auto cancel_on_error = [&](absl::Status status) {
+      if (!status.ok()) context->TryCancel();
+      return status;
+    };
+    auto received =
+        std::async(std::launch::async, [&] { return cancel_on_error(ReceiveChunks(*stream, result)); });
+    absl::Status status = cancel_on_error(SendChunks(*stream, std::move(request), arguments));
+    status.Update(received.get());
     status.Update(connection_->StatusOf(stream->Finish(), *context));
     if (result) return *std::move(result);
     return status.ok() ? absl::InternalError("the stream ended without a result") : status;

@@ -10,33 +10,33 @@
 
 namespace gemmd {
 
+class Budget;
+
 // A claim on a Budget, released by its destructor. The budget must outlive it.
 class Reservation {
  public:
   Reservation() = default;
-  Reservation(Reservation&& other) noexcept : used_(other.used_), bytes_(std::exchange(other.bytes_, 0)) {}
-  Reservation& operator=(Reservation&& other) noexcept {
-    std::swap(used_, other.used_);
-    std::swap(bytes_, other.bytes_);
-    return *this;
-  }
-  ~Reservation() {
-    if (bytes_ > 0) *used_ -= bytes_;
-  }
+  Reservation(Reservation&& other) noexcept { *this = std::move(other); }
+  Reservation& operator=(Reservation&& other) noexcept;
+  ~Reservation();
+
+  // Says that waiting will not free these bytes. Call it at most once.
+  void MakeLasting();
 
  private:
   friend class Budget;
-  Reservation(std::atomic<int64_t>& used, int64_t bytes) : used_(&used), bytes_(bytes) {}
+  Reservation(Budget& budget, int64_t bytes) : budget_(&budget), bytes_(bytes) {}
 
-  std::atomic<int64_t>* used_ = nullptr;
+  Budget* budget_ = nullptr;
   int64_t bytes_ = 0;
+  bool lasting_ = false;
 };
 
 // Thread-safe.
 class Budget {
  public:
-  // `name` appears in errors, with the flag --`name`-bytes. A refusal carries `retry_ms`, if that is not 0
-  // and the claim could ever fit.
+  // `name` appears in errors, with the flag --`name`-bytes. A refusal carries `retry_ms`, unless the claim
+  // could not fit even beside the lasting ones alone.
   Budget(std::string name, int64_t limit_bytes, int64_t retry_ms)
       : name_(std::move(name)), limit_bytes_(limit_bytes), retry_ms_(retry_ms) {}
 
@@ -47,10 +47,13 @@ class Budget {
   int64_t used_bytes() const { return used_bytes_; }
 
  private:
+  friend class Reservation;
+
   const std::string name_;
   const int64_t limit_bytes_;
   const int64_t retry_ms_;
   std::atomic<int64_t> used_bytes_ = 0;
+  std::atomic<int64_t> lasting_bytes_ = 0;
 };
 
 }  // namespace gemmd

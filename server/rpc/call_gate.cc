@@ -23,8 +23,8 @@ absl::Status CallGate::Call::Admit() const {
   return gate_.draining_ ? absl::UnavailableError("the server is stopping") : absl::OkStatus();
 }
 
-void CallGate::Call::AwaitPeer(bool waiting) {
-  waiting_since_ns_ = waiting ? absl::ToUnixNanos(gate_.clock_.TimeNow()) : 0;
+void CallGate::Call::AwaitPeer(Direction direction, bool waiting) {
+  waiting_since_ns_[direction] = waiting ? absl::ToUnixNanos(gate_.clock_.TimeNow()) : 0;
 }
 
 grpc::Status CallGate::Call::Finish(const absl::Status& status) {
@@ -48,8 +48,9 @@ void CallGate::CancelStalled(absl::Duration limit) {
   const int64_t cutoff_ns = absl::ToUnixNanos(clock_.TimeNow() - limit);
   const absl::MutexLock lock(mutex_);
   for (const Call* call : calls_) {
-    if (const int64_t since_ns = call->waiting_since_ns_; since_ns != 0 && since_ns < cutoff_ns)
-      call->context_.TryCancel();
+    for (const int64_t since_ns : call->waiting_since_ns_) {
+      if (since_ns != 0 && since_ns < cutoff_ns) call->context_.TryCancel();
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <grpcpp/server_context.h>
 
+#include <array>
 #include <atomic>
 #include <functional>
 #include <list>
@@ -16,6 +17,8 @@ namespace gemmd {
 // Thread-safe.
 class CallGate {
  public:
+  enum Direction : uint8_t { kRead, kWrite };
+
   // One open call. It must not outlive its context.
   class Call {
    public:
@@ -30,7 +33,7 @@ class CallGate {
     absl::Status Admit() const;
 
     // Says that the call now holds memory until its peer sends or reads, or that it no longer does.
-    void AwaitPeer(bool waiting = true);
+    void AwaitPeer(Direction direction, bool waiting = true);
 
     void Count(const absl::Status& status) const { gate_.metrics_.CountRequest(method_, status.code()); }
 
@@ -44,7 +47,7 @@ class CallGate {
     const Method method_;
     grpc::ServerContextBase& context_;
     const std::function<void()> on_drain_;
-    std::atomic<int64_t> waiting_since_ns_ = 0;  // 0 if not waiting.
+    std::array<std::atomic<int64_t>, 2> waiting_since_ns_{};  // By direction; 0 if not waiting.
     std::list<Call*>::iterator place_;
   };
 

@@ -19,8 +19,11 @@ absl::StatusOr<PutParser> PutParser::Begin(const Backend& backend, const v1::Put
     }
     options.group_size = request.group_size();
   }
+  const absl::StatusOr<TensorHandle> held = backend.store.Get(request.name());
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Upload> upload,
-                        Upload::Begin(backend.resources, std::move(spec), options));
+                        held.ok() ? Upload::Compare(backend.resources, spec, options, *held)
+                                  : Upload::Begin(backend.resources, spec, options));
+  if (!held.ok()) upload->MakeLasting();
   const uint32_t idle_seconds = request.idle_lifetime_seconds();
   PutParser parser(backend.store, request.name(),
                    idle_seconds > 0 ? absl::Seconds(idle_seconds) : absl::InfiniteDuration(),

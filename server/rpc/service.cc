@@ -1,11 +1,13 @@
 #include "server/rpc/service.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "proto/chunks.h"
 #include "proto/wire.h"
 #include "server/rpc/matmul_calls.h"
 #include "server/rpc/put_parser.h"
 #include "server/store/download.h"
+#include "tensor/retry_hint.h"
 
 namespace gemmd {
 
@@ -25,9 +27,9 @@ grpc::Status MatmulService::PutTensor(grpc::ServerContext* context,
   return Serve(Method::kPutTensor, *context, [&](CallGate::Call& call) -> absl::Status {
     v1::PutTensorRequest request;
     const auto read = [&] {
-      call.AwaitPeer();
+      call.AwaitPeer(CallGate::kRead);
       const bool received = reader->Read(&request);
-      call.AwaitPeer(false);
+      call.AwaitPeer(CallGate::kRead, false);
       return received;
     };
     if (!read()) return Invalid("no tensor was sent");
@@ -49,7 +51,7 @@ grpc::Status MatmulService::GetTensor(grpc::ServerContext* context, const v1::Ge
     for (wire::Chunker chunker(download->source()); !chunker.done();) {
       v1::GetTensorResponse response;
       ABSL_RETURN_IF_ERROR(chunker.Next(*response.mutable_tensor()));
-      call.AwaitPeer();
+      call.AwaitPeer(CallGate::kWrite);
       if (!writer->Write(response)) return absl::CancelledError("the download was cancelled");
     }
     return absl::OkStatus();
@@ -102,9 +104,16 @@ grpc::Status MatmulService::GetServerInfo(grpc::ServerContext* context,
 }
 
 grpc::Status MatmulService::Serve(Method method, grpc::ServerContext& context,
-                                  absl::FunctionRef<absl::Status(CallGate::Call&)> body) const {
+                                  absl::FunctionRef<absl::Status(CallGate::Call&)> body) {
   CallGate::Call call(backend_.gate, method, context);
-  const absl::Status admitted = call.Admit();
+  absl::Status admitted = call.Admit();
+  const int transfer = method == Method::kPutTensor || method == Method::kGetTensor ? 1 : 0;
+  const absl::Cleanup leave = [&] { transfers_ -= transfer; };
+  if ((transfers_ += transfer) > kMostTransfers && transfer == 1) {
+    admitted.Update(WithRetryHint(
+        absl::ResourceExhaustedError(absl::StrCat(kMostTransfers, " puts and gets are already open")),
+        Resources::kStoreRetryMs));
+  }
   return call.Finish(admitted.ok() ? body(call) : admitted);
 }
 

@@ -11,6 +11,9 @@ class MatmulService final
     : public v1::MatmulService::WithCallbackMethod_Matmul<
           v1::MatmulService::WithCallbackMethod_MatmulStream<v1::MatmulService::Service>> {
  public:
+  // Transfers hold a thread each. The pool has more, so that the other calls are never locked out.
+  static constexpr int kMostTransfers = 256;
+
   explicit MatmulService(const Backend& backend) : backend_(backend) {}
 
   grpc::ServerUnaryReactor* Matmul(grpc::CallbackServerContext* context, const v1::MatmulRequest* request,
@@ -30,9 +33,10 @@ class MatmulService final
 
  private:
   grpc::Status Serve(Method method, grpc::ServerContext& context,
-                     absl::FunctionRef<absl::Status(CallGate::Call&)> body) const;
+                     absl::FunctionRef<absl::Status(CallGate::Call&)> body);
 
   const Backend backend_;
+  std::atomic<int> transfers_ = 0;
 };
 
 }  // namespace gemmd

@@ -30,6 +30,7 @@ class StreamCall final : public MatmulStreamReactor {
   }
 
   void OnReadDone(bool ok) override {
+    call_.AwaitPeer(CallGate::kRead, false);
     if (!ok) Abandon("the stream ended");
     if (ok) Receive();
     const absl::MutexLock lock(mutex_);
@@ -43,6 +44,7 @@ class StreamCall final : public MatmulStreamReactor {
     std::optional<std::pair<uint64_t, Outcome>> sent;  // Freed after the lock is released.
     const absl::MutexLock lock(mutex_);
     writing_ = false;
+    call_.AwaitPeer(CallGate::kWrite, false);
     if (!ok) cancelled_ = true;
     if (!ok || !response_.more()) sent = PopAnswer();
     response_.Clear();
@@ -150,9 +152,9 @@ class StreamCall final : public MatmulStreamReactor {
     const absl::Status admitting = call_.Admit();
     if (!reading_ && !input_ended_ && (mid_request_ || (admitting.ok() && open_ < kMostOpenRequests))) {
       reading_ = true;
+      call_.AwaitPeer(CallGate::kRead, mid_request_);
       StartRead(&request_);
     }
-    call_.AwaitPeer(writing_ || mid_request_);
     if (open_ == 0 && (input_ended_ || !admitting.ok())) {
       finished_ = true;
       Finish(wire::ToGrpc(input_ended_ ? absl::OkStatus() : admitting));
@@ -171,6 +173,7 @@ class StreamCall final : public MatmulStreamReactor {
     if (const auto* error = std::get_if<absl::Status>(&outcome))
       wire::Encode(*error, *response_.mutable_error());
     writing_ = true;
+    call_.AwaitPeer(CallGate::kWrite);
     StartWrite(&response_);
   }
 

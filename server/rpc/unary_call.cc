@@ -43,7 +43,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   void Answer(absl::StatusOr<Reply> reply) {
     const absl::Status status = reply.status();
     if (reply.ok()) writer_.emplace(backend_, *std::move(reply), WantsValues(request_)).WriteWhole(response_);
-    call_.AwaitPeer();
+    call_.AwaitPeer(CallGate::kWrite);
     Finish(call_.Finish(status));
   }
 

@@ -18,4 +18,10 @@ struct ResidentTensor {
 // Whoever holds one can use the tensor, even after its name is deleted. It is always complete.
 using TensorHandle = std::shared_ptr<const ResidentTensor>;
 
+// The error for a put to a name that holds `held`.
+inline absl::Status OtherContent(const ResidentTensor& held) {
+  return absl::AlreadyExistsError("the name already holds other content, " + held.tensor.spec().ToString() +
+                                  "; delete it or use another name");
+}
+
 }  // namespace gemmd

@@ -23,11 +23,7 @@ absl::StatusOr<TensorHandle> TensorStore::Put(std::string_view name, const Tenso
   ABSL_RETURN_IF_ERROR(CheckTensorName(name));
   const absl::MutexLock lock(mutex_);
   Entry& entry = entries_.try_emplace(name, Entry{tensor, idle_lifetime}).first->second;
-  if (entry.tensor->digest != tensor->digest) {
-    return absl::AlreadyExistsError(absl::StrCat(Quoted(name), " already holds other content, ",
-                                                 entry.tensor->tensor.spec().ToString(),
-                                                 "; delete it or use another name"));
-  }
+  if (entry.tensor->digest != tensor->digest) return OtherContent(*entry.tensor);
   entry.idle_lifetime = std::max(entry.idle_lifetime, idle_lifetime);
   entry.last_used = clock_.TimeNow();
   return entry.tensor;

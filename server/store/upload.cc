@@ -32,8 +32,18 @@ absl::StatusOr<std::unique_ptr<Upload>> Upload::Begin(Resources& resources, Tens
   return upload;
 }
 
+absl::StatusOr<std::unique_ptr<Upload>> Upload::Compare(Resources& resources, TensorSpec spec,
+                                                        const StorageOptions& options, TensorHandle held) {
+  ABSL_ASSIGN_OR_RETURN(TensorSpec stored, StoredSpec(spec, options));
+  if (stored != held->tensor.spec()) return OtherContent(*held);
+  std::unique_ptr<Upload> upload(new Upload(resources, std::move(spec), std::move(stored)));
+  upload->held_ = std::move(held);
+  return upload;
+}
+
 absl::Status Upload::Write(Part part, int64_t offset, const absl::Cord& bytes) {
   digest_.Add(part, bytes);
+  if (held_ != nullptr) return absl::OkStatus();
   const auto size = static_cast<int64_t>(bytes.size());
   ABSL_ASSIGN_OR_RETURN(const Buffer pinned, resources_.pinned_pool.Take(size));
   CopyBytes(bytes, pinned.get());
@@ -50,6 +60,10 @@ absl::Status Upload::Write(Part part, int64_t offset, const absl::Cord& bytes) {
 
 absl::StatusOr<TensorHandle> Upload::Finish() {
   ABSL_RETURN_IF_ERROR(CheckComplete());
+  if (held_ != nullptr) {
+    if (held_->digest != digest_.Finish(spec(), stored_)) return OtherContent(*held_);
+    return held_;
+  }
   ABSL_ASSIGN_OR_RETURN(DeviceTensor tensor, DeviceTensor::Adopt(*resources_.device, *stream_, spec(),
                                                                  std::move(canonical_), stored_));
   passing_ = {};

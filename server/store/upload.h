@@ -18,6 +18,15 @@ class Upload final : public TensorSink {
   static absl::StatusOr<std::unique_ptr<Upload>> Begin(Resources& resources, TensorSpec spec,
                                                        const StorageOptions& options = {});
 
+  // For a name that already holds `held`. It only computes the digest, so repeating a put needs no memory.
+  // Finish() gives `held` if the content is the same, and ALREADY_EXISTS if not.
+  static absl::StatusOr<std::unique_ptr<Upload>> Compare(Resources& resources, TensorSpec spec,
+                                                         const StorageOptions& options, TensorHandle held);
+
+  // Says that the tensor will be stored under a name, so that refusals of others do not suggest waiting for
+  // it.
+  void MakeLasting() { lasting_.MakeLasting(); }
+
   // Converts and packs the tensor. Call it once.
   absl::StatusOr<TensorHandle> Finish();
 
@@ -28,6 +37,7 @@ class Upload final : public TensorSink {
 
   Resources& resources_;
   TensorSpec stored_;
+  TensorHandle held_;
   Reservation lasting_;
   Reservation passing_;
   Buffer canonical_;

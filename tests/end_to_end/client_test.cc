@@ -87,10 +87,14 @@ TEST_F(ClientTest, OperandsAndResultsLargerThanAMessageTravelInChunks) {
 }
 
 TEST_F(ClientTest, StoresListsReturnsAndDeletes) {
+  Start({"--store-bytes=40MiB"});  // Room for one copy.
   const Tensor tensor = RandomTensor({kF32, {2900, 2950}}, 1);
   const StoredTensor stored = client().Put(tensor, {.name = "größe/1"}).value();
   EXPECT_EQ(client().Put(tensor, {.name = "größe/1"})->digest, stored.digest);
-  EXPECT_THAT(client().Put(Tensor(), {.name = "größe/1"}), Fails(StatusCode::kAlreadyExists, "größe/1"));
+  EXPECT_THAT(client().Put(Tensor(), {.name = "größe/1"}),
+              Fails(StatusCode::kAlreadyExists, "other content"));
+  EXPECT_THAT(client().Put(RandomTensor(tensor.spec(), 2), {.name = "größe/1"}),
+              Fails(StatusCode::kAlreadyExists, "other content"));
   EXPECT_EQ(client().Get(client().Find("größe/1").value()).value(), tensor);
   EXPECT_THAT(client().Find("größe"), Fails(StatusCode::kNotFound, "größe"));
   EXPECT_THAT(client().Get({stored.name, "stale"}), Fails(StatusCode::kFailedPrecondition, stored.digest));

@@ -11,7 +11,7 @@ if [[ ! -f $model ]]; then
   mv "$model.download" "$model"
 fi
 
-coproc SERVER { exec gemmd --listen=127.0.0.1:0 --metrics-listen ''; }
+coproc SERVER { exec gemmd --listen=127.0.0.1:0 --metrics-listen=none; }
 # shellcheck disable=SC2064  # The id is wanted as it is now.
 trap "kill $SERVER_PID; wait" EXIT
 read -r greeting <&"${SERVER[0]}"

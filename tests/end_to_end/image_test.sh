@@ -21,7 +21,7 @@ images build --quiet --build-arg BASE=localhost/base -f deploy/Dockerfile -t loc
 # shellcheck disable=SC2016  # The container's shell expands these.
 images run "$(images from --pull=never localhost/gemmd)" -- /bin/bash -ec '
   [[ $EUID != 0 ]]
-  coproc gemmd --listen=127.0.0.1:0 --metrics-listen "" --device=cpu
+  coproc gemmd --listen=127.0.0.1:0 --metrics-listen=none --device=cpu
   trap "kill $COPROC_PID" EXIT
   read -r greeting <&"${COPROC[0]}"
   gemmctl --server="${greeting##* }" load --shape=256x256 --store-as=int4 --requests=100'

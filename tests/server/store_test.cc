@@ -40,8 +40,7 @@ TEST_F(StoreTest, TheDigestFollowsContentAndStorageButNotChunks) {
 TEST_F(StoreTest, ANameNeverChangesItsContent) {
   const TensorHandle first = store_.Put("w", Handle(1)).value();
   EXPECT_EQ(store_.Put("w", Handle(1)).value(), first);
-  EXPECT_THAT(store_.Put("w", Handle(2)),
-              Fails(StatusCode::kAlreadyExists, "\"w\" already holds other content"));
+  EXPECT_THAT(store_.Put("w", Handle(2)), Fails(StatusCode::kAlreadyExists, "already holds other content"));
   EXPECT_THAT(store_.Get("w", "0"), Fails(StatusCode::kFailedPrecondition, first->digest));
   EXPECT_THAT(store_.Delete("w", "0"), Fails(StatusCode::kFailedPrecondition, "digest"));
   EXPECT_THAT(store_.Get("x\n"), Fails(StatusCode::kNotFound, "\"x\\n\""));
@@ -86,11 +85,13 @@ TEST_F(StoreTest, FailedUploadsGiveTheirMemoryBack) {
 
 TEST(BudgetTest, HintsAtARetryOnlyIfWaitingCanHelp) {
   Budget budget("queue", 100, 5);
-  const Reservation held = budget.Reserve(60).value();
+  Reservation held = budget.Reserve(60).value();
   EXPECT_EQ(RetryHintMs(budget.Reserve(41).status()), 5);
   EXPECT_EQ(RetryHintMs(budget.Reserve(101).status()), 0);
   EXPECT_THAT(budget.Reserve(40), IsOk());
   EXPECT_EQ(budget.used_bytes(), 60);
+  held.MakeLasting();
+  EXPECT_EQ(RetryHintMs(budget.Reserve(41).status()), 0);
 }
 
 }  // namespace
