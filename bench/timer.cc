@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kRotationBytes = 400 * kMiB;
 constexpr int64_t kMostCopies = 2048;  // Only weights under 200 KiB reach this, and stay warmer.
-constexpr int64_t kFewestLaunches = 8;
+constexpr int64_t kFewestCopies = 8;   // Or overlapped launches would read the same copy together.
 
 using Graph = std::unique_ptr<CUgraph_st, decltype([](cudaGraph_t graph) { cudaGraphDestroy(graph); })>;
 using Replay =
@@ -35,7 +35,7 @@ absl::StatusOr<Replay> Capture(cudaStream_t stream, const std::function<absl::St
 absl::StatusOr<ColdWeights> ColdWeights::Create(Device& device, Stream& stream, const void* weights,
                                                 int64_t bytes) {
   const int64_t stride = RoundUp(bytes, kKiB);
-  const int64_t copies = std::clamp<int64_t>(kRotationBytes / stride + 1, 2, kMostCopies);
+  const int64_t copies = std::clamp<int64_t>(kRotationBytes / stride + 1, kFewestCopies, kMostCopies);
   ABSL_ASSIGN_OR_RETURN(Buffer memory, device.Allocate(Memory::kDevice, copies * stride));
   for (int64_t i = 0; i < copies; ++i)
     ABSL_RETURN_IF_ERROR(stream.Copy(memory.get() + i * stride, weights, bytes));
@@ -44,10 +44,8 @@ absl::StatusOr<ColdWeights> ColdWeights::Create(Device& device, Stream& stream, 
 }
 
 absl::StatusOr<absl::Duration> ColdWeights::Time(const Launch& launch, Stream& stream) const {
-  const int64_t launches = std::max(copies_, kFewestLaunches);
   const auto queue_all = [&]() -> absl::Status {
-    for (int64_t i = 0; i < launches; ++i)
-      ABSL_RETURN_IF_ERROR(launch(memory_.get() + i % copies_ * stride_));
+    for (int64_t i = 0; i < copies_; ++i) ABSL_RETURN_IF_ERROR(launch(memory_.get() + i * stride_));
     return absl::OkStatus();
   };
   ABSL_RETURN_IF_ERROR(launch(memory_.get()));  // Loads the kernel's code.
@@ -61,7 +59,7 @@ absl::StatusOr<absl::Duration> ColdWeights::Time(const Launch& launch, Stream& s
     ABSL_ASSIGN_OR_RETURN(time, stream.Between(0, 1));
   }
   std::ranges::sort(times);
-  return times[times.size() / 2] / launches;
+  return times[times.size() / 2] / copies_;
 }
 
 }  // namespace gemmd::bench

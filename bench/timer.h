@@ -11,7 +11,7 @@ namespace gemmd::bench {
 // Queues one product on the benchmark's stream, reading its weights from the given copy.
 using Launch = std::function<absl::Status(std::byte* weights)>;
 
-// Copies of one weight that together fill 400 MB, so that no launch finds its copy in L2.
+// Copies of one weight that together fill at least 400 MB, so that no launch finds its copy in L2.
 class ColdWeights {
  public:
   static absl::StatusOr<ColdWeights> Create(Device& device, Stream& stream, const void* weights,

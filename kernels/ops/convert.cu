@@ -25,7 +25,8 @@ struct Converter {
   }
 
   // Both loops look a scale up once for all the neighbours that share it.
-  GEMMD_HOST_DEVICE void ReadInt4(int64_t row, int64_t column, int count, T* values) const {
+  template <int kCapacity>
+  GEMMD_HOST_DEVICE void ReadInt4(int64_t row, int64_t column, int count, T (&values)[kCapacity]) const {
     const int64_t group_size = from.quant.block_columns;
     for (int i = 0; i < count;) {
       const int64_t position = int4.Position(column + i);
@@ -34,8 +35,9 @@ struct Converter {
       const auto length = static_cast<int>(sharing < count - i ? sharing : count - i);
       const int zero = int4.ZeroPoint(row, group);
       const T scale = dequantize ? int4.Scale(row, group) : 1;
-      for (int j = 0; j < length; ++j)
-        values[i + j] = static_cast<T>(int4.Nibble(row, position + j) - zero) * scale;
+      uint8_t nibbles[kCapacity];
+      int4.Nibbles(row, position, length < kCapacity ? length : kCapacity, nibbles);
+      for (int j = 0; j < length; ++j) values[i + j] = static_cast<T>(nibbles[j] - zero) * scale;
       i += length;
     }
   }

@@ -66,7 +66,7 @@ class Int4Source {
   cutlass::FastDivmod group_units_;
 };
 
-// Counts `count` * kRows * 128 elements on `barrier`.
+// Counts `count` * 128 elements on `barrier` for each row of a box. Boxes are placed kRows rows apart.
 template <typename Element, int kRows>
 __device__ inline void RequestActivations(std::byte* shared, const CUtensorMap& activations, int first_unit,
                                           int count, int first_row, Barrier& barrier) {

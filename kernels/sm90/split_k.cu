@@ -27,6 +27,7 @@ struct Arguments {
   SplitKMemory memory;
   RecordFormat format;
   Output output;
+  int box_rows;  // Fewer than the tile has, if A has fewer. Rows past them hold anything, and are not stored.
 };
 
 // A block's share of the problem. A step is one unit for each lane of each tile, and fills one stage.
@@ -98,7 +99,8 @@ __device__ inline void ProduceActivations(const Arguments& arguments, const CUte
   for (int unit = share.first_unit; unit < share.end_unit; unit += lanes, ring.Advance()) {
     const int count = min(lanes, share.end_unit - unit);
     ring.WaitUntilDrained();
-    ring.filled().arrive_and_expect_tx(count * kRows * PackedInt4Layout::kUnitK * sizeof(Element));
+    ring.filled().arrive_and_expect_tx(count * arguments.box_rows * PackedInt4Layout::kUnitK *
+                                       sizeof(Element));
     RequestActivations<Element, kRows>(shared + ring.offset(), activations, unit, count, share.first_row,
                                        ring.filled());
     if (unit >= launch_unit) cudaTriggerProgrammaticLaunchCompletion();
@@ -203,7 +205,8 @@ absl::Status LaunchSplitK(const Problem& problem, const SplitKConfig& config, bo
                             .config = config,
                             .memory = SplitKMemory(config, layout, problem.a.dtype),
                             .format = RecordFormat(problem.b),
-                            .output = Output(problem)};
+                            .output = Output(problem),
+                            .box_rows = static_cast<int>(std::min<int64_t>(problem.m(), config.rows))};
   const Grid grid{.blocks = dim3(CeilDiv(layout.tiles, config.tiles) * config.order.ranges,
                                  CeilDiv(problem.m(), config.rows)),
                   .cluster_blocks = config.order.ranges,
@@ -211,7 +214,7 @@ absl::Status LaunchSplitK(const Problem& problem, const SplitKConfig& config, bo
                   .shared_bytes = arguments.memory.total_bytes,
                   .overlap = overlap};
   ABSL_ASSIGN_OR_RETURN(const CUtensorMap activations,
-                        MapActivations(problem, config.rows, stream, workspace));
+                        MapActivations(problem, arguments.box_rows, stream, workspace));
   return kInstantiations[ElementIndex(problem.a.dtype)][Log2(config.rows / 8)][GroupsIndex(layout)](
       grid, arguments, activations, stream);
 }

@@ -38,8 +38,9 @@ SumOrder ChooseSumOrder(const PackedInt4Layout& layout, int processors) {
   // break-even. Each sum should have at least two units, or adding the sums takes longer than making them.
   int sums = 1;
   while (sums < kMostSums && layout.tiles * sums * 10 < int64_t{processors} * 14 &&
-         layout.units >= int64_t{sums} * 4)
+         layout.units >= int64_t{sums} * 4) {
     sums *= 2;
+  }
   // Lanes are cheaper than ranges. But clusters of four leave some multiprocessors idle and others doubled
   // up, and eight blocks of half the size spread better.
   const int lanes = sums == 1 || sums == 8 ? 1 : 2;
@@ -49,11 +50,11 @@ SumOrder ChooseSumOrder(const PackedInt4Layout& layout, int processors) {
 SplitKConfig ChooseSplitK(int64_t m, const PackedInt4Layout& layout, DType activations, SumOrder order,
                           int processors) {
   const auto rows = static_cast<int>(std::bit_ceil<uint64_t>(std::clamp<int64_t>(m, 8, 64)));
-  // Where K is not split, a block's warpgroups take a tile each, and share the activations.
-  int tiles = order == SumOrder() && layout.tiles > processors ? 2 : 1;
-  // One block on each multiprocessor spreads more evenly than two.
-  if (tiles == 2 && rows <= 16 && CeilDiv(layout.tiles, processors) <= 4)
-    tiles = static_cast<int>(CeilDiv(layout.tiles, processors));
+  // Where K is not split, a block's warpgroups take a tile each, and share the activations. One block on each
+  // multiprocessor spreads most evenly, if its warpgroups fit.
+  const int64_t even_share = order == SumOrder() ? CeilDiv(layout.tiles, processors) : 1;
+  const int tiles =
+      even_share <= (rows <= 16 ? 4 : 3) ? static_cast<int>(std::max<int64_t>(even_share, 1)) : 2;
   return SizeRing({order, rows, tiles}, m, layout, activations, processors);
 }
 
@@ -76,8 +77,9 @@ SplitKConfig SizeRing(SplitKConfig config, int64_t m, const PackedInt4Layout& la
   const int64_t useful = one_wave && steps > 5 ? std::max<int64_t>(steps / 2 + 1, 5) : steps;
   config.stages = static_cast<int>(std::clamp<int64_t>(useful, 2, kMostRingUnits / config.warpgroups()));
   while (config.stages > 2 &&
-         SplitKMemory(config, layout, activations).total_bytes > SharedBytesFor(resident))
+         SplitKMemory(config, layout, activations).total_bytes > SharedBytesFor(resident)) {
     --config.stages;
+  }
 
   const int64_t step_bytes = blocks * config.warpgroups() * layout.unit_bytes;
   if (steps * step_bytes > 4 * kPrefetchBytes) {

@@ -109,7 +109,8 @@ grpc::Status MatmulService::Serve(Method method, grpc::ServerContext& context,
   absl::Status admitted = call.Admit();
   const int transfer = method == Method::kPutTensor || method == Method::kGetTensor ? 1 : 0;
   const absl::Cleanup leave = [&] { transfers_ -= transfer; };
-  if ((transfers_ += transfer) > kMostTransfers && transfer == 1) {
+  const int open = transfers_ += transfer;
+  if (open > kMostTransfers && transfer == 1) {
     admitted.Update(WithRetryHint(
         absl::ResourceExhaustedError(absl::StrCat(kMostTransfers, " puts and gets are already open")),
         Resources::kStoreRetryMs));

@@ -1,7 +1,11 @@
 #include "tensor/files/array_file.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <string>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "tensor/text.h"
@@ -17,6 +21,29 @@ Shape PackedStrides(const Shape& shape, bool column_major) {
     strides[axis] = std::exchange(stride, stride * shape[axis]);
   }
   return strides;
+}
+
+// A row, or the part of one that is in the range being read.
+struct RowCopy {
+  const char* from;
+  char* to;
+  int64_t count;
+};
+
+// Goes down all the rows a few columns at a time. In a transposed array, they share those cache lines.
+template <int kWidth>
+void Gather(const std::vector<RowCopy>& rows, int64_t step, bool reverse_bytes) {
+  constexpr int64_t kColumns = 8;
+  int64_t longest = 0;
+  for (const RowCopy& row : rows) longest = std::max(longest, row.count);
+  for (int64_t first = 0; first < longest; first += kColumns) {
+    for (const RowCopy& row : rows) {
+      for (int64_t i = first; i < std::min(first + kColumns, row.count); ++i) {
+        std::memcpy(row.to + i * kWidth, row.from + i * step, kWidth);
+        if (reverse_bytes) std::reverse(row.to + i * kWidth, row.to + (i + 1) * kWidth);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -38,18 +65,18 @@ absl::StatusOr<absl::Cord> FileArray::Read(Part /*part*/, int64_t offset, int64_
   const int64_t width = ByteCount(spec_.dtype, 1);
   const int64_t step = strides_.empty() ? 0 : strides_.back() * width;
   std::string canonical(bytes, '\0');
-  char* to = canonical.data();
-  // One row, or the part of it that is in the range, at a time.
-  for (int64_t element = offset / width, end = element + bytes / width; element < end;) {
+  std::vector<RowCopy> rows;
+  for (int64_t element = offset / width, end = element + bytes / width; element < end;
+       element += rows.back().count) {
     const char* from = file_.bytes.data();
     for (int64_t rest = element, axis = std::ssize(strides_) - 1; axis >= 0; rest /= spec_.shape[axis--]) {
       from += rest % spec_.shape[axis] * strides_[axis] * width;
     }
-    const int64_t row_end = std::min(end, (element / spec_.columns() + 1) * spec_.columns());
-    for (; element < row_end; ++element, from += step) {
-      to = big_endian_ ? std::reverse_copy(from, from + width, to) : std::copy_n(from, width, to);
-    }
+    rows.push_back({from, canonical.data() + element * width - offset,
+                    std::min(end - element, spec_.columns() - element % spec_.columns())});
   }
+  constexpr std::array kByWidth = {Gather<1>, Gather<2>, Gather<4>, Gather<8>};
+  kByWidth[std::countr_zero(static_cast<uint64_t>(width))](rows, step, big_endian_);
   return absl::Cord(std::move(canonical));
 }
 
