@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/status/status_macros.h"
+#include "absl/time/clock.h"
 #include "kernels/device/cuda_status.h"
 #include "tensor/portability.h"
 
@@ -40,6 +41,8 @@ absl::StatusOr<ColdWeights> ColdWeights::Create(Device& device, Stream& stream, 
   for (int64_t i = 0; i < copies; ++i)
     ABSL_RETURN_IF_ERROR(stream.Copy(memory.get() + i * stride, weights, bytes));
   ABSL_RETURN_IF_ERROR(stream.Synchronize());
+  // Launches that directly follow the release of a large buffer run slower, whoever's they are.
+  absl::SleepFor(absl::Milliseconds(50));
   return ColdWeights(std::move(memory), stride, copies);
 }
 

@@ -36,8 +36,8 @@ class Int4Source {
     }
   }
 
-  __device__ void PrefetchToL2(int tile, int first_unit, int count) const {
-    BulkPrefetchToL2(Unit(tile, first_unit), count * unit_bytes_);
+  __device__ void PrefetchToL2(int tile, int first_unit, int count, CacheHint hint) const {
+    BulkPrefetchToL2(Unit(tile, first_unit), count * unit_bytes_, hint);
   }
 
  private:

@@ -74,8 +74,11 @@ __device__ inline void BulkLoad(void* shared, const void* global, uint32_t bytes
       : "memory");
 }
 
-__device__ inline void BulkPrefetchToL2(const void* global, uint32_t bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(global), "r"(bytes) : "memory");
+__device__ inline void BulkPrefetchToL2(const void* global, uint32_t bytes, CacheHint hint) {
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;"
+               :
+               : "l"(global), "r"(bytes), "l"(static_cast<uint64_t>(hint))
+               : "memory");
 }
 
 __device__ inline void PrefetchDescriptor(const CUtensorMap& map) {

@@ -79,7 +79,8 @@ __device__ inline void ProduceWeights(const Arguments& arguments, const Share& s
   for (; unit < first_lap_end; unit += lanes) request(unit);
   if (const int count = min(config.prefetch_steps * lanes, share.end_unit - unit); count > 0) {
 #pragma unroll 1
-    for (int tile = 0; tile < share.tiles; ++tile) weights.PrefetchToL2(share.first_tile + tile, unit, count);
+    for (int tile = 0; tile < share.tiles; ++tile)
+      weights.PrefetchToL2(share.first_tile + tile, unit, count, hint);
   }
 #pragma unroll 1
   for (; unit < share.end_unit; unit += lanes) {

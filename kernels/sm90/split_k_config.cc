@@ -9,8 +9,9 @@ namespace {
 constexpr int kMostSums = 16;           // Eight blocks, the largest portable cluster, with two lanes.
 constexpr int64_t kMostRingUnits = 24;  // About 100 KiB. More in flight makes memory slower, not faster.
 constexpr int64_t kLongRunUnits = 128;
-// About what memory delivers between one kernel's end and the next one's first activations.
-constexpr int64_t kPrefetchBytes = 4 * kMiB;
+// Past the rings, this keeps memory busy until the first activations arrive. A small weight is better
+// without.
+constexpr int64_t kPrefetchBytes = 2 * kMiB;
 // About the time that a launch takes to issue its first request.
 constexpr int64_t kLaunchLeadSteps = 4;
 
@@ -82,8 +83,8 @@ SplitKConfig SizeRing(SplitKConfig config, int64_t m, const PackedInt4Layout& la
   }
 
   const int64_t step_bytes = blocks * config.warpgroups() * layout.unit_bytes;
-  if (steps * step_bytes > 4 * kPrefetchBytes) {
-    config.prefetch_steps = static_cast<int>(CeilDiv((long_run ? 2 : 1) * kPrefetchBytes, step_bytes));
+  if (steps * step_bytes > 8 * kPrefetchBytes) {
+    config.prefetch_steps = static_cast<int>(CeilDiv(kPrefetchBytes, step_bytes));
   }
   config.launch_lead_steps = static_cast<int>(one_wave ? kLaunchLeadSteps : steps);
   return config;
