@@ -3,21 +3,11 @@
 #include "absl/status/status_macros.h"
 #include "bench/contender.h"
 #include "kernels/fallback/cublaslt_library.h"
-#include "kernels/ops/ops.h"
 
 namespace gemmd::bench {
 namespace {
 
 constexpr int kCandidates = 4;
-
-// `tensor`'s numbers, rounded to `dtype`.
-absl::StatusOr<std::shared_ptr<DeviceTensor>> Rounded(const Gpu& gpu, const DeviceTensor& tensor,
-                                                      DType dtype) {
-  ABSL_ASSIGN_OR_RETURN(DeviceTensor rounded,
-                        DeviceTensor::Allocate(gpu.device, {dtype, tensor.spec().shape}));
-  ABSL_RETURN_IF_ERROR(Convert(gpu.stream, 1, tensor.view(), true, rounded.view()));
-  return std::make_shared<DeviceTensor>(std::move(rounded));
-}
 
 absl::StatusOr<Contender> InType(const Workload& workload, const std::shared_ptr<CublasLt>& library,
                                  DType dtype) {

@@ -18,6 +18,7 @@ struct Flags {
   std::string suite = "w4a8";
   std::vector<std::string> shapes;
   std::vector<int64_t> rows = {1, 16, 64};
+  bool other_weights = false;
   std::vector<std::string> only;
   std::string csv;
 };
@@ -25,6 +26,22 @@ struct Flags {
 // N×K: layers of Llama 3 8B and 70B, and an expert of DeepSeek-V3.
 constexpr std::array<std::pair<int64_t, int64_t>, 7> kWeights = {
     {{4096, 4096}, {6144, 4096}, {28672, 4096}, {4096, 14336}, {8192, 8192}, {8192, 28672}, {2048, 7168}}};
+
+// Layers of other public models, on which nothing is tuned.
+constexpr std::array<std::pair<int64_t, int64_t>, 20> kOtherWeights = {{
+    {3072, 768},  {50257, 768},                                  // GPT-2
+    {1536, 576},                                                 // SmolLM2 135M
+    {4864, 896},                                                 // Qwen2.5 0.5B
+    {4608, 3584}, {18944, 3584}, {3584, 18944}, {152064, 3584},  // Qwen2.5 7B
+    {5120, 5120}, {13824, 5120}, {5120, 13824},                  // Llama 2 13B
+    {9216, 2304},                                                // Gemma 2 2B
+    {3072, 8192},                                                // Phi-3 mini
+    {1408, 2048}, {2048, 10944},                                 // DeepSeek-V2-Lite
+    {576, 7168},  {24576, 1536},                                 // DeepSeek-V3
+    {5760, 2880},                                                // gpt-oss
+    {4672, 4544},                                                // Falcon 7B
+    {1024, 4096},                                                // Mistral 7B
+}};
 
 constexpr std::array kFamilies = {
     GemmdContenders,
@@ -46,7 +63,8 @@ absl::StatusOr<std::vector<ProblemSize>> Sizes(const Flags& flags) {
     }
   }
   if (!sizes.empty()) return sizes;
-  for (const auto& [n, k] : kWeights) {
+  using Weights = absl::Span<const std::pair<int64_t, int64_t>>;
+  for (const auto& [n, k] : flags.other_weights ? Weights(kOtherWeights) : Weights(kWeights)) {
     for (int64_t m : flags.rows) sizes.push_back({m, n, k});
   }
   return sizes;
@@ -133,6 +151,9 @@ int main(int argc, char** argv) {
       ->delimiter(',')
       ->check(CLI::Range(1, 1 << 20))
       ->capture_default_str()
+      ->excludes(shapes);
+  app.add_flag("--other-weights", flags.other_weights,
+               "Time twenty other public layers, in place of the seven")
       ->excludes(shapes);
   app.add_option("--only", flags.only, "Only implementations whose names start with one of these")
       ->delimiter(',');

@@ -62,6 +62,8 @@ absl::StatusOr<absl::Duration> ColdWeights::Time(const Launch& launch, Stream& s
     ABSL_ASSIGN_OR_RETURN(time, stream.Between(0, 1));
   }
   std::ranges::sort(times);
+  // The GPU slows as it works. A rest as long as the run spares whichever variant comes next.
+  absl::SleepFor(std::size(times) * times.back());
   return times[times.size() / 2] / copies_;
 }
 

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "kernels/device/cuda_status.h"
 #include "kernels/device_tensor_reader.h"
+#include "kernels/ops/ops.h"
 #include "tensor/random.h"
 #include "tensor/reference.h"
 
@@ -44,6 +45,15 @@ absl::StatusOr<Tensor> RandomWithScales(const TensorSpec& spec, double (*rescale
 
 }  // namespace
 
+absl::StatusOr<std::shared_ptr<DeviceTensor>> Rounded(const Gpu& gpu, const DeviceTensor& tensor,
+                                                      DType dtype) {
+  ABSL_ASSIGN_OR_RETURN(DeviceTensor rounded,
+                        DeviceTensor::Allocate(gpu.device, {dtype, tensor.spec().shape}));
+  ABSL_RETURN_IF_ERROR(Convert(gpu.stream, 1, tensor.view(), true, rounded.view()));
+  ABSL_RETURN_IF_ERROR(gpu.stream.Synchronize());
+  return std::make_shared<DeviceTensor>(std::move(rounded));
+}
+
 Workload::Workload(const Gpu& gpu, Product product, Tensor weight_period, std::vector<double> exact,
                    DeviceTensor activations, DeviceTensor weight, DeviceTensor result)
     : gpu_(gpu),
@@ -63,6 +73,14 @@ absl::StatusOr<Workload> Workload::Create(const Gpu& gpu, ProblemSize size, DTyp
   ABSL_ASSIGN_OR_RETURN(period.a, RandomWithScales(a_spec, [](double) { return 1.0; }));
   ABSL_ASSIGN_OR_RETURN(period.b, RandomWithScales({DType::kInt4, {kWeightPeriod, size.k}, groups},
                                                    [](double scale) { return std::fabs(scale); }));
+  if (IsFloat8(activations)) {
+    // With 7 as each row's largest value, quantizing the row again changes nothing.
+    std::vector<double> values = period.a.Values();
+    for (int64_t row = 0; row < kActivationPeriod; ++row) values[row * size.k] = 7;
+    ABSL_ASSIGN_OR_RETURN(const Tensor peaked, Tensor::FromValues(activations, a_spec.shape, values));
+    ABSL_ASSIGN_OR_RETURN(period.a,
+                          Tensor::Create(a_spec, {peaked.part(Part::kValues), period.a.part(Part::kScales)}));
+  }
   const MatmulOptions options{.transpose_b = true, .out_dtype = DType::kBFloat16};
   ABSL_ASSIGN_OR_RETURN(std::vector<double> exact, Fp64Reference(period, options));
 

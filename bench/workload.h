@@ -22,6 +22,10 @@ struct Gpu {
   BufferPool& pool;
 };
 
+// `tensor`'s numbers, rounded to `dtype`.
+absl::StatusOr<std::shared_ptr<DeviceTensor>> Rounded(const Gpu& gpu, const DeviceTensor& tensor,
+                                                      DType dtype);
+
 // Activations of some float type times an INT4 weight in groups of 128, with a BF16 result. The operands'
 // rows repeat with a period that no tile shares, so a small FP64 reference can judge every element.
 class Workload {

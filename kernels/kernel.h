@@ -28,8 +28,12 @@ struct Plan {
   const Kernel* kernel = nullptr;
   SumOrder order;
   int64_t merge_rows = 0;
+  // The predicted time, as on an H100. It only serves to rank kernels, and is no part of the plan's identity.
+  double nanoseconds = 0;
 
-  bool operator==(const Plan&) const = default;
+  bool operator==(const Plan& other) const {
+    return kernel == other.kernel && order == other.order && merge_rows == other.merge_rows;
+  }
 };
 
 // A product by its operands' specs, to be filled with random values.
@@ -45,6 +49,9 @@ class Kernel {
 
   virtual std::string_view name() const = 0;
   virtual std::string_view description() const = 0;
+
+  // Whether it runs only when a request names it.
+  virtual bool only_when_forced() const { return false; }
 
   // Small products that reach the kernel's main paths. It must get them right at start-up to be used.
   virtual std::vector<Example> Examples() const = 0;

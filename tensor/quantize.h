@@ -23,7 +23,19 @@ GEMMD_HOST_DEVICE float Float8Scale(float extreme) {
   return FurtherFromZero(FLT_MIN, std::fabs(extreme) / 448);
 }
 
-GEMMD_HOST_DEVICE Float8E4M3 QuantizeFloat8(float value, float scale) { return Float8E4M3(value / scale); }
+GEMMD_HOST_DEVICE Float8E4M3 QuantizeFloat8(float value, float scale) {
+#if __CUDA_ARCH__ >= 890
+  // The same quotient and rounding in four instructions, given a reciprocal that a whole row shares.
+  const float reciprocal = 1 / scale;
+  const float guess = value * reciprocal;
+  const float quotient = fmaf(-fmaf(guess, scale, -value), reciprocal, guess);
+  uint16_t codes;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(codes) : "f"(quotient));
+  return std::bit_cast<Float8E4M3>(static_cast<uint8_t>(codes));
+#else
+  return Float8E4M3(value / scale);
+#endif
+}
 
 // The scale that takes a group's extreme value to -8, so that all sixteen levels are used. It is negative
 // for a positive extreme. BF16 has FP32's range, and values are rounded against the rounded scale.

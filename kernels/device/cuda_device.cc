@@ -71,16 +71,27 @@ class CudaDevice final : public Device {
 
   absl::StatusOr<Buffer> Allocate(Memory memory, int64_t bytes) override {
     ABSL_RETURN_IF_ERROR(MakeCurrent());
-    const bool pinned = memory == Memory::kPinned;
     const size_t size = std::max<int64_t>(bytes, 1);
     void* data = nullptr;
-    ABSL_RETURN_IF_ERROR(
-        CudaStatus(pinned ? cudaMallocHost(&data, size) : cudaMalloc(&data, size),
-                   absl::StrCat("allocating ", HumanBytes(bytes), pinned ? " pinned" : " on the GPU")));
-    return Buffer(static_cast<std::byte*>(data), [ordinal = ordinal_, pinned](std::byte* owned) {
+    if (memory == Memory::kPinned) {
+      ABSL_RETURN_IF_ERROR(
+          CudaStatus(cudaMallocHost(&data, size), absl::StrCat("allocating ", HumanBytes(bytes), " pinned")));
+      return Buffer(static_cast<std::byte*>(data), [ordinal = ordinal_](std::byte* owned) {
+        cudaSetDevice(ordinal);
+        cudaFreeHost(owned);
+      });
+    }
+    // The driver's pool packs buffers closely, where cudaMalloc would round each up to 2 MiB: a fifth more
+    // for a 4096×4096 INT4 weight. Nor does freeing wait for other streams' work.
+    ABSL_RETURN_IF_ERROR(CudaStatus(cudaMallocAsync(&data, size, cudaStreamPerThread),
+                                    absl::StrCat("allocating ", HumanBytes(bytes), " on the GPU")));
+    Buffer buffer(static_cast<std::byte*>(data), [ordinal = ordinal_](std::byte* owned) {
       cudaSetDevice(ordinal);
-      pinned ? cudaFreeHost(owned) : cudaFree(owned);
+      cudaFreeAsync(owned, cudaStreamPerThread);
+      cudaStreamSynchronize(cudaStreamPerThread);
     });
+    ABSL_RETURN_IF_ERROR(CudaStatus(cudaStreamSynchronize(cudaStreamPerThread), "allocating on the GPU"));
+    return buffer;
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {

@@ -43,6 +43,19 @@ struct RecordPacker {
   int64_t groups;
 };
 
+struct PeakFinder {
+  GEMMD_HOST_DEVICE void operator()(int64_t /*matrix*/, int64_t /*row*/, int64_t channel) const {
+    float peak = 0;
+    for (int64_t group = 0; group < groups; ++group)
+      peak = std::fmax(peak, std::fabs(weight.Scale(channel, group)));
+    *reinterpret_cast<BFloat16*>(packed + weight.layout().PeakOffset(channel)) = BFloat16(peak);
+  }
+
+  Int4Reader weight;
+  int64_t groups;
+  uint8_t* packed;
+};
+
 struct OrderInverter {
   GEMMD_HOST_DEVICE void operator()(int64_t /*matrix*/, int64_t /*row*/, int64_t position) const {
     positions[order[position]] = static_cast<int32_t>(position);
@@ -96,6 +109,8 @@ absl::Status PackInt4(Stream& stream, const PerPart<void*>& canonical, const Ten
       stream, {1, packed.stored_rows, groups},
       RecordPacker{layout, data, bytes(Part::kScales),
                    packed.quant.has_zero_points ? bytes(Part::kZeroPoints) : nullptr, groups}));
+  ABSL_RETURN_IF_ERROR(
+      ForEachElement(stream, {1, 1, packed.stored_rows}, PeakFinder{Int4Reader(packed), groups, data}));
   return ForEachElement(stream, {1, 1, layout.has_positions ? layout.k : 0},
                         OrderInverter{order, reinterpret_cast<int32_t*>(data + layout.PositionsOffset())});
 }

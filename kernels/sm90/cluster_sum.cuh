@@ -5,17 +5,18 @@
 // the last MMA is one hop from the store.
 #pragma once
 
+#include "kernels/sm90/split_k_config.h"
 #include "kernels/sm90/wgmma.cuh"
 
 namespace gemmd::sm90 {
 
 // A warp's place in its cluster, and the cluster's shape.
 struct WarpSeat {
-  int rank;   // The block, of 2^ranges_log2.
+  int rank;   // The block, of `ranges`.
   int tile;   // Within the block.
   int lane;   // The warpgroup on that tile, of 2^lanes_log2.
   int strip;  // The warp within that warpgroup.
-  int ranges_log2;
+  int ranges;
   int lanes_log2;
 };
 
@@ -28,7 +29,7 @@ class ClusterSum {
         arrived_(arrived),
         seat_(seat),
         octets_(octets),
-        owners_log2_(min(seat.ranges_log2, 2)) {}
+        owners_log2_(StripOwnersLog2(seat.ranges)) {}
 
   // Called by one thread, before any block of the cluster sends.
   __device__ void Initialize(int tiles) const {
@@ -85,8 +86,8 @@ class ClusterSum {
   static constexpr int kOctets = kRows / 8;
   static constexpr int kSenderSlots = kOctets * kWarpThreads;
 
-  __device__ int senders() const { return 1 << (seat_.ranges_log2 + seat_.lanes_log2); }
-  __device__ bool is_owner() const { return seat_.rank < kWarpgroupWarps; }
+  __device__ int senders() const { return seat_.ranges << seat_.lanes_log2; }
+  __device__ bool is_owner() const { return seat_.rank < 1 << owners_log2_; }
   __device__ int strip_owner() const { return seat_.strip & ((1 << owners_log2_) - 1); }
 
   // The inbox is [strip of this block][sender][octet][thread].

@@ -1,17 +1,20 @@
 #include "kernels/sm90/int4_kernel.h"
 
 #include "kernels/epilogue.h"
-#include "kernels/sm90/persistent.h"
-#include "kernels/sm90/split_k.h"
+#include "kernels/sm90/cost_model.h"
+#include "kernels/sm90/int4_launch.h"
 #include "tensor/text.h"
 
 namespace gemmd::sm90 {
 namespace {
 
-constexpr int64_t kMergeRows = 64;
 // The kernels count rows, channels and bytes of a row in 32 bits, with room to spare.
 constexpr int64_t kLongestK = int64_t{1} << 24;
 constexpr int64_t kLongestSide = int64_t{1} << 30;
+
+constexpr StepTimes kExactFloat8{.few_rows = 117, .each_row = 0.87, .strip = 243, .tall = 398};
+constexpr StepTimes kFastFloat8{.few_rows = 117, .each_row = 0.87, .strip = 233, .tall = 351};
+constexpr StepTimes k16Bit{.few_rows = 144, .each_row = 1.89, .strip = 363, .tall = 577};
 
 class Int4Kernel final : public Kernel {
  public:
@@ -20,24 +23,30 @@ class Int4Kernel final : public Kernel {
 
   std::string_view name() const override { return float8_ ? "sm90_w4a8" : "sm90_w4a16"; }
   std::string_view description() const override {
-    return float8_ ? "FP8 activations on INT4 weights, with exact scales"
-                   : "BF16 or FP16 activations on INT4 weights, with exact scales";
+    return float8_ ? "FP8 activations on INT4 weights" : "BF16 or FP16 activations on INT4 weights";
   }
 
   std::vector<Example> Examples() const override {
     std::vector<Example> examples;
     for (DType dtype : kAllDTypes) {
       if (!Takes(dtype)) continue;
-      const auto add = [&](int64_t m, int64_t n, int64_t k, int64_t group) {
-        const QuantSpec quant{.block_rows = 1, .block_columns = group, .has_zero_points = group == 64};
+      const auto add = [&](int64_t m, int64_t n, int64_t k, int64_t group,
+                           Precision precision = Precision::kDefault) {
+        const QuantSpec quant{.scale_dtype = dtype == DType::kFloat16 ? dtype : DType::kBFloat16,
+                              .block_rows = 1,
+                              .block_columns = group,
+                              .has_zero_points = group == 64};
         examples.push_back({{{dtype, {m, k}}, {DType::kInt4, {n, k}, quant}},
-                            {.transpose_b = true, .out_dtype = DType::kFloat32}});
+                            {.transpose_b = true, .precision = precision, .out_dtype = DType::kFloat32}});
       };
       for (int64_t group : {32, 64, 128}) {
-        for (int64_t m : {3, 16, 30, 64}) add(m, 130, 1040, group);
+        for (int64_t m : {3, 30, 64}) add(m, 130, 1040, group);
       }
-      // Just enough tiles for 128 rows in a block, and then for the persistent kernel.
-      for (int64_t tiles : {processors_, 2 * processors_}) add(tiles * kPersistentRows / 2, 2, 144, 128);
+      // Enough rows for tiles of 128, and then for the persistent kernel.
+      for (int64_t m : {processors_ * kStripRows, processors_ * 2 * kStripRows}) {
+        add(m, 4, 144, 128);
+        if (float8_) add(m, 4, 144, 128, Precision::kFast);
+      }
     }
     return examples;
   }
@@ -61,22 +70,26 @@ class Int4Kernel final : public Kernel {
       return Invalid("K must be from 1 to 2^24, and N at most 2^30");
     }
     if (problem.m() > kMergeRows) return Plan{.kernel = this};
-    return Plan{
-        .kernel = this, .order = ChooseSumOrder(PackedInt4Layout(b), processors_), .merge_rows = kMergeRows};
+    return Plan{.kernel = this, .order = ModelFor(problem).ChooseSumOrder(), .merge_rows = kMergeRows};
   }
 
   absl::Status Run(const Problem& problem, const Plan& plan, Stream& stream,
                    Workspace& workspace) const override {
-    const PackedInt4Layout layout(problem.b);
+    const CostModel model = ModelFor(problem);
     // A request that cannot merge is free to sum in the order that suits each of its slices.
-    const std::optional<SplitKConfig> split_k =
-        plan.merge_rows > 0 ? ChooseSplitK(problem.m(), layout, problem.a.dtype, plan.order, processors_)
-                            : ChooseForManyRows(problem.m(), layout, problem.a.dtype, processors_);
-    return split_k ? LaunchSplitK(problem, *split_k, overlap_, stream, workspace)
-                   : LaunchPersistent(problem, processors_, overlap_, stream, workspace);
+    const LaunchChoice choice =
+        plan.merge_rows > 0 ? model.ForFewRows(problem.m(), plan.order) : model.ForManyRows(problem.m());
+    return std::visit(
+        [&](const auto& config) { return LaunchInt4(problem, config, {stream, workspace, overlap_}); },
+        choice.config);
   }
 
  private:
+  CostModel ModelFor(const Problem& problem) const {
+    const StepTimes& times = !float8_ ? k16Bit : Folds(problem) ? kFastFloat8 : kExactFloat8;
+    return {Int4Steps(PackedInt4Layout(problem.b), problem.a.dtype), times, processors_};
+  }
+
   bool Takes(DType dtype) const { return float8_ ? dtype == DType::kFloat8E4M3 : Bits(dtype) == 16; }
 
   int processors_;

@@ -1,119 +1,183 @@
-// A warpgroup's walk along K.
+// A warpgroup's walk along K, for INT4 weights. A step is kSlices slices of 32.
+//
+// Every main loop has the same face. It is made once for each thread, from the places of its weights and
+// activations in the ring's first stage. Prepare starts any global loads for a tile, and Accumulate sums it.
+// The sums still lack a factor of kSumScale.
 #pragma once
 
 #include "kernels/sm90/int4_operand.cuh"
+#include "kernels/sm90/int4_source.cuh"
 #include "kernels/sm90/stage_ring.cuh"
 
 namespace gemmd::sm90 {
 
-// Where a warpgroup finds its unit of weights, and that unit's activations, in the ring's first stage.
-struct StageSlots {
-  UnitAddresses weights;
-  uint64_t activations;  // A descriptor.
-};
-
 // The MMA sees exact integers, and each group's scale is applied to its FP32 sums. That is also the promotion
 // that FP8 needs: its MMA's accumulator keeps only about 14 bits.
 //
-// A pass converts some of a unit's K, multiplies it and scales the sums. With many rows, there are no
-// registers for a second set of sums, so a pass goes over the rows in parts, with the same converted weights.
-template <typename Element, int kRows, int kUnitGroups>
-class Int4Mainloop {
+// A step has kGroups groups. With 256 rows, there are no registers for a second set of sums, so each group
+// goes over the rows in two parts, with the same converted weights.
+template <typename Element, int kGroups, bool kPlain>
+class ExactMainloop {
  public:
-  __device__ Int4Mainloop(StageRing& ring, const StageSlots& slots, const RecordFormat& format)
-      : ring_(ring), slots_(slots), format_(format) {}
+  using Source = Int4Source<false>;
+  static constexpr int kStepBoxes = sizeof(Element);
+  static constexpr float kSumScale = ExactConverter<Element, false>::kSumScale;
 
-  // Sums `units` units, one from each stage.
-  __device__ Sums<kRows> Accumulate(int units) {
+  __device__ ExactMainloop(const Source& source, const std::byte* slot, const std::byte* activations)
+      : slot_(slot, source.records_bytes(), source.format()), activations_(DescribeBox(activations)) {}
+
+  __device__ void Prepare(int /*tile*/) {}
+
+  template <int kRows>
+  __device__ Sums<kRows> Accumulate(StageRing& ring, const Walk& walk) const {
     Sums<kRows> totals{};
-    loaded_ = false;
+    Loaded loaded{};
 #pragma unroll 1
-    for (int unit = 0; unit < units; ++unit) {
-      if (!loaded_) {
-        ring_.WaitUntilFilled();
-        LoadStartOfUnit(ring_);
+    for (int step = 0; step < walk.steps; ++step) {
+      if (!loaded.next_step) {
+        ring.WaitUntilFilled();
+        LoadGroup(0, ring, loaded);
       }
-      if (kPasses == 1) LoadSecondHalf();
 #pragma unroll
-      for (int pass = 0; pass < kPasses; ++pass) RunPass(pass, totals);
+      for (int group = 0; group < kGroups; ++group) AddGroup(group, ring, loaded, totals);
     }
     return totals;
   }
 
  private:
-  static constexpr int kPartRows = kRows * sizeof(Element) <= 128 ? kRows : 64;
-  static constexpr int kParts = kRows / kPartRows;
-  static constexpr int kUnitMmas = kUnitSteps * UnitNibbles<Element>::kStepMmas;
-  static constexpr int kTogether = kUnitMmas / kUnitGroups < 4 ? kUnitMmas / kUnitGroups : 4;
-  static constexpr int kPasses = kParts > 1 ? kUnitMmas / kTogether : kUnitGroups;
-  static constexpr int kPassBatches = kUnitMmas / kPasses / kTogether;
+  static constexpr int kSliceMmas = sizeof(Element);
+  static constexpr int kGroupSlices = kUnitSlices / kGroups;
+  static constexpr int kGroupMmas = kGroupSlices * kSliceMmas;
 
-  __device__ uint32_t RecordOffset(int pass) const {
-    return ring_.offset() + pass * kUnitGroups / kPasses * format_.bytes;
+  // The start of the next group, which is loaded while this one's MMAs run.
+  struct Loaded {
+    uint4 nibbles;
+    uint32_t zero_points;
+    bool next_step;
+  };
+
+  __device__ void LoadGroup(int group, const StageRing& stage, Loaded& loaded) const {
+    const int slice = group * kGroupSlices;
+    if (slice % 2 == 0) loaded.nibbles = slot_.Nibbles(stage.offset(), slice / 2);
+    loaded.zero_points = slot_.ZeroPoints(stage.offset() + group * slot_.record_bytes());
   }
 
-  __device__ void LoadStartOfUnit(const StageRing& stage) {
-    nibbles_.Load(slots_.weights, stage.offset(), 0);
-    zero_points_ = LoadZeroPoints(slots_.weights, stage.offset(), format_);
-  }
-
-  // Called as late as possible, to spare registers.
-  __device__ void LoadSecondHalf() { nibbles_.Load(slots_.weights, ring_.offset(), 1); }
-
-  __device__ void RunPass(int pass, Sums<kRows>& totals) {
-    WeightFragment weights[kPassBatches][kTogether];
+  template <int kRows>
+  __device__ void AddGroup(int group, StageRing& ring, Loaded& loaded, Sums<kRows>& totals) const {
+    constexpr int kPartRows = std::min(kRows, 128);
+    const ExactConverter<Element, (kRows > kPartRows)> converter{loaded.zero_points};
+    WeightFragment weights[kGroupMmas];
+#pragma unroll
+    for (int i = 0; i < kGroupMmas; ++i) {
+      if (i == 2 * kSliceMmas) loaded.nibbles = slot_.Nibbles(ring.offset(), 1);
+      weights[i] = converter.Convert(loaded.nibbles, group * kGroupSlices + i / kSliceMmas, i % kSliceMmas);
+    }
     float2 scales;
 #pragma unroll
-    for (int part = 0; part < kParts; ++part) {
+    for (int row = 0; row < kRows; row += kPartRows) {
       Sums<kPartRows> sums;
-#pragma unroll
-      for (int batch = 0; batch < kPassBatches; ++batch) {
-        const int first = (pass * kPassBatches + batch) * kTogether;
-#pragma unroll
-        for (int i = 0; i < kTogether && part == 0; ++i)
-          weights[batch][i] = nibbles_.Fragment(first + i, zero_points_);
-        const uint64_t stage = AdvanceDescriptor(slots_.activations, ring_.offset());
-        const uint32_t offset = part * kPartRows * kSwizzleBytes + MmaOffset<kRows>(first);
-        StartMmas<Element>(weights[batch], AdvanceDescriptor(stage, offset), batch > 0, sums);
-      }
-      if (part == 0) scales = LoadScales(slots_.weights, RecordOffset(pass), format_);
-      if (part + 1 < kParts) {
+      sums.Fence();
+      const uint32_t offset = ring.offset() + row * kSwizzleBytes + MmaOffset<kRows>(group * kGroupMmas);
+      StartMmas<Element, kRows>(weights, AdvanceDescriptor(activations_, offset), false, sums);
+      if (row == 0) scales = slot_.Scales(ring.offset() + group * slot_.record_bytes());
+      if (row + kPartRows < kRows) {
         cute::warpgroup_wait<0>();
       } else {
-        FinishPass(pass);
+        FinishGroup(group, ring, loaded);
       }
-      sums.Fence();
-#pragma unroll
-      for (int i = 0; i < Sums<kPartRows>::kCount; ++i) {
-        float& total = totals.values[part * Sums<kPartRows>::kCount + i];
-        total = fmaf(sums.values[i], i % 4 < 2 ? scales.x : scales.y, total);
-      }
+      totals.AddScaled(row, sums, scales);
     }
   }
 
-  // Hides the next pass's loads behind the MMAs, unless waiting for them would delay this stage's release.
-  __device__ void FinishPass(int pass) {
-    if (pass + 1 < kPasses) {
-      if (pass + 1 == kPasses / 2) LoadSecondHalf();
-      zero_points_ = LoadZeroPoints(slots_.weights, RecordOffset(pass + 1), format_);
+  // Hides the next loads behind the MMAs, unless waiting for them would delay this stage's release.
+  __device__ void FinishGroup(int group, StageRing& ring, Loaded& loaded) const {
+    if (group + 1 < kGroups) {
+      LoadGroup(group + 1, ring, loaded);
       cute::warpgroup_wait<0>();
       return;
     }
-    StageRing next = ring_;
+    StageRing next = ring;
     next.Advance();
-    loaded_ = next.IsFilled();
-    if (loaded_) LoadStartOfUnit(next);
+    loaded.next_step = next.IsFilled();
+    if (loaded.next_step) LoadGroup(0, next, loaded);
     cute::warpgroup_wait<0>();
-    ring_.Release();
-    ring_ = next;
+    ring.Release();
+    ring = next;
   }
 
-  StageRing& ring_;
-  const StageSlots& slots_;
-  const RecordFormat& format_;
-  UnitNibbles<Element> nibbles_;
-  uint32_t zero_points_ = 0;
-  bool loaded_ = false;  // The next unit's start is already in registers.
+  SlotReader<Element, kPlain> slot_;
+  uint64_t activations_;
 };
+
+// The scales are folded into the MMA's operand, so the sums stay in its accumulators from start to end. Each
+// half of a step is converted while the MMAs of the half before it run.
+template <typename Element, int kSlices, bool kPlain>
+class FoldingMainloop {
+ public:
+  using Source = Int4Source<(kSlices < kUnitSlices)>;
+  static constexpr int kStepBoxes = kSlices * sizeof(Element) / kUnitSlices;
+  static constexpr float kSumScale = 1;
+
+  __device__ FoldingMainloop(const Source& source, const std::byte* slot, const std::byte* activations)
+      : source_(source),
+        slot_(slot, source.records_bytes(), source.format()),
+        activations_(DescribeBox(activations)) {}
+
+  __device__ void Prepare(int tile) { peaks_ = source_.Peaks(tile); }
+
+  template <int kRows>
+  __device__ Sums<kRows> Accumulate(StageRing& ring, const Walk& walk) const {
+    Sums<kRows> totals{};
+    totals.Fence();
+    Converter converter(ScaleNorms<Element>(peaks_));
+    StageRing behind = ring;
+#pragma unroll 1
+    for (int step = 0; step < walk.steps; ++step, ring.Advance()) {
+      ring.WaitUntilFilled();
+      uint4 nibbles;
+      uint32_t record = ring.offset();
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        WeightFragment weights[kHalfMmas];
+#pragma unroll
+        for (int i = 0; i < kHalfMmas; ++i) {
+          const int mma = half * kHalfMmas + i;
+          if (mma % (2 * kSliceMmas) == 0) nibbles = slot_.Nibbles(ring.offset(), mma / (2 * kSliceMmas));
+          if (mma % kSliceMmas == 0 && slot_.StartsGroup(mma / kSliceMmas)) {
+            converter.SetGroup(slot_.Scales(record), slot_.ZeroPoints(record));
+            record += slot_.record_bytes();
+          }
+          weights[i] = converter.Convert(nibbles, mma / kSliceMmas, mma % kSliceMmas);
+        }
+        const uint32_t offset = ring.offset() + MmaOffset<kRows>(half * kHalfMmas);
+        StartMmas<Element, kRows>(weights, AdvanceDescriptor(activations_, offset), true, totals);
+        cute::warpgroup_wait<1>();
+        if (half == 0 && step > 0) behind.Release();
+      }
+      behind = ring;
+    }
+    cute::warpgroup_wait<0>();
+    totals.Fence();
+    if (walk.steps > 0) behind.Release();
+    totals.Scale(ScaleNorms<Element>(peaks_));
+    return totals;
+  }
+
+ private:
+  using Converter =
+      std::conditional_t<sizeof(Element) == 1, Fp8FoldingConverter, FoldingConverter<Element, !kPlain>>;
+  static constexpr int kSliceMmas = sizeof(Element);
+  static constexpr int kHalfMmas = kSlices * kSliceMmas / 2;
+
+  const Source& source_;
+  SlotReader<Element, kPlain> slot_;
+  uint64_t activations_;
+  uint32_t peaks_;
+};
+
+// An index into a table of exact loops: plain, and then 1, 2 or 4 groups in a unit.
+inline int ExactIndex(const Problem& problem) {
+  return IsPlain(problem) ? 0 : 1 + PackedInt4Layout(problem.b).unit_records / 2;
+}
 
 }  // namespace gemmd::sm90

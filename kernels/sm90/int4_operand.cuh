@@ -1,4 +1,4 @@
-// From a unit of PackedInt4Layout to MMA operands in registers. The operands are the integers q - z, exactly.
+// From nibbles to MMA operands, in registers.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -6,129 +6,175 @@
 
 #include <cstdint>
 
-#include "cutlass/numeric_types.h"
-#include "kernels/packed_int4.h"
 #include "kernels/sm90/wgmma.cuh"
-#include "tensor/quantize.h"
 
 namespace gemmd::sm90 {
 
-using Fp8 = cutlass::float_e4m3_t;
-using Bf16 = cutlass::bfloat16_t;
-using Fp16 = cutlass::half_t;
-
-// Indices into a kernel's table of instantiations: FP8, BF16 or FP16, and 1, 2 or 4 groups in a unit.
-inline int ElementIndex(DType activations) {
-  return IsFloat8(activations) ? 0 : activations == DType::kBFloat16 ? 1 : 2;
-}
-inline int GroupsIndex(const PackedInt4Layout& layout) { return layout.unit_records / 2; }
-
 constexpr uint32_t kEachByte = 0x01010101;
-constexpr int kStepK = 32;  // One word for each of a thread's two channels.
-constexpr int kUnitSteps = PackedInt4Layout::kUnitK / kStepK;
 
-// How to read a record.
-struct RecordFormat {
-  explicit RecordFormat(const TensorView& weight)
-      : bytes(PackedInt4Layout(weight).record_bytes),
-        scale_bytes(PackedInt4Layout(weight).scale_bytes),
-        float16(weight.quant.scale_dtype == DType::kFloat16),
-        has_zero_points(weight.quant.has_zero_points) {}
-
-  int bytes;
-  int scale_bytes;
-  bool float16;
-  bool has_zero_points;
-};
-
-// Where in shared memory a thread's share of a unit lies.
-struct UnitAddresses {
-  template <typename Element>
-  __device__ static UnitAddresses Of(const std::byte* unit, const RecordFormat& format) {
-    const unsigned thread = threadIdx.x % kWarpgroupThreads;
-    const unsigned slot = sizeof(Element) == 1 ? thread : (thread & ~3U) + thread % 4 / 2;
-    const unsigned channel = thread / 4 * 2;
-    const uint32_t record = SharedAddress(unit) + PackedInt4Layout::kUnitValueBytes;
-    return {KeepInRegister(SharedAddress(unit) + slot * sizeof(uint4)),
-            KeepInRegister(record + channel * format.scale_bytes),
-            record + PackedInt4Layout::kTileChannels * format.scale_bytes + channel};
-  }
-
-  uint32_t nibbles;
-  uint32_t scales;
-  uint32_t zero_points;
-};
-
-// These read the record that is `offset` bytes past the unit's first, for a thread's two channels.
-__device__ inline float2 LoadScales(const UnitAddresses& unit, uint32_t offset, const RecordFormat& format) {
-  if (format.scale_bytes == 4) return LoadShared<float2>(unit.scales + offset);
-  const auto pair = LoadShared<uint32_t>(unit.scales + offset);
-  if (format.float16) return __half22float2(reinterpret_cast<const __half2&>(pair));
-  return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000)};
-}
-
-// One byte each.
-__device__ inline uint32_t LoadZeroPoints(const UnitAddresses& unit, uint32_t offset,
-                                          const RecordFormat& format) {
-  return format.has_zero_points ? LoadShared<uint16_t>(unit.zero_points + offset) : kInt4DefaultZero * 0x0101;
-}
-
-// A thread's nibbles of one unit, for MMAs on activations of type Element.
 template <typename Element>
-class UnitNibbles {
- public:
-  static constexpr int kStepMmas = sizeof(Element);
+using PairOf = std::conditional_t<std::is_same_v<Element, Bf16>, __nv_bfloat162, __half2>;
+
+// 128 in BF16 and 1024 in FP16 have a last place of 1, so OR adds a small integer to them.
+template <typename Pair>
+constexpr uint32_t kAnchors = std::is_same_v<Pair, __half2> ? 0x64006400 : 0x43004300;
+
+// The anchor plus the lowest nibble of each half of `word`.
+template <typename Pair>
+__device__ inline Pair AnchoredNibbles(uint32_t word) {
+  return BitCast<Pair>(MaskAndSet(word, 0x000f000f, kAnchors<Pair>));
+}
+
+// The anchor plus each of the two lowest bytes.
+template <typename Pair>
+__device__ inline Pair AnchoredBytes(uint32_t word) {
+  return BitCast<Pair>(__byte_perm(word, kAnchors<Pair>, 0x5150));
+}
+
+// One half of a pair, twice. The instruction that uses it does this for free.
+template <typename Pair>
+__device__ inline Pair Spread(Pair pair, int half) {
+  if constexpr (std::is_same_v<Pair, __half2>) {
+    return half == 0 ? __low2half2(pair) : __high2half2(pair);
+  } else {
+    return half == 0 ? __low2bfloat162(pair) : __high2bfloat162(pair);
+  }
+}
+
+__device__ inline uint2 SliceWords(const uint4& nibbles, int slice) {
+  return slice % 2 == 0 ? uint2{nibbles.x, nibbles.y} : uint2{nibbles.z, nibbles.w};
+}
+
+// The operand of one of a slice's MMAs. `widen(word, channel)` makes a register of the lowest nibble of each
+// element-sized field of `word`.
+template <typename Element, typename Widen>
+__device__ inline WeightFragment WidenSlice(const uint4& nibbles, int slice, int mma, Widen widen) {
+  const uint2 words = SliceWords(nibbles, slice);
+  const int first = 4 * mma;
+  const int second = first + 4 * sizeof(Element);
+  return {{widen(words.x >> first, 0), widen(words.y >> first, 1), widen(words.x >> second, 0),
+           widen(words.y >> second, 1)}};
+}
+
+// Makes the integers q - z, exactly.
+//
+// While an MMA runs, a warp's other instructions get the registers' ports once in four cycles, for free.
+// Instructions that alternate between pipelines go faster, but take a cycle each from the MMA. If the MMAs
+// are long enough to hide the conversion, it should therefore keep to kOnePipeline.
+template <typename Element, bool kOnePipeline>
+struct ExactConverter {
   // E4M3's codes 0 to 15 stand for those integers times 2⁻⁹, so its sums come out that much too small.
   static constexpr float kSumScale = sizeof(Element) == 1 ? 512 : 1;
 
-  // Loads the first or the second two steps.
-  __device__ void Load(const UnitAddresses& unit, uint32_t offset, int half) {
-    const uint32_t address = unit.nibbles + offset + half * (PackedInt4Layout::kUnitValueBytes / 2);
-    uint4 own = LoadShared<uint4>(address);
-    if constexpr (sizeof(Element) == 2) {
-      // Bytes for k = 2c, 2c+8, 2c+1 and 2c+9, where c = thread % 4.
-      const uint4 near = own;
-      const uint4 far = LoadShared<uint4>(address + 2 * sizeof(uint4));
-      const uint32_t selector = threadIdx.x % 2 == 0 ? 0x5140 : 0x7362;
-      own = {Permute(near.x, far.x, selector), Permute(near.y, far.y, selector),
-             Permute(near.z, far.z, selector), Permute(near.w, far.w, selector)};
-    }
-    steps_[2 * half] = {own.x, own.y};
-    steps_[2 * half + 1] = {own.z, own.w};
+  __device__ WeightFragment Convert(const uint4& nibbles, int slice, int mma) const {
+    return WidenSlice<Element>(nibbles, slice, mma, [&](uint32_t word, int channel) {
+      if constexpr (sizeof(Element) == 1) {
+        const uint32_t zero_point = __byte_perm(zero_points, 0, channel * 0x1111);
+        const uint32_t values = word & 15 * kEachByte;
+        // One subtraction gives all four signs. Either form can only go wrong by turning 0 into -0.
+        const uint32_t signs =
+            kOnePipeline ? __vabsdiffu4(values, zero_point | 0x80 * kEachByte) : values - zero_point;
+        return __vabsdiffu4(values, zero_point) | (signs & 0x80 * kEachByte);
+      } else {
+        using Pair = PairOf<Element>;
+        return BitCast<uint32_t>(
+            __hsub2(AnchoredNibbles<Pair>(word), Spread(AnchoredBytes<Pair>(zero_points), channel)));
+      }
+    });
   }
 
-  // The operand of the unit's MMA with this index.
-  __device__ WeightFragment Fragment(int index, uint32_t zero_bytes) const {
-    const int step = index / kStepMmas;
-    const int mma = index % kStepMmas;
-    const uint2 zero_points = {Permute(zero_bytes, 0, 0x0000), Permute(zero_bytes, 0, 0x1111)};
-    constexpr int kSecondShift = 4 * kStepMmas;
-    const uint2 words = steps_[step];
-    return {{Widen(words.x >> 4 * mma, zero_points.x), Widen(words.y >> 4 * mma, zero_points.y),
-             Widen(words.x >> (4 * mma + kSecondShift), zero_points.x),
-             Widen(words.y >> (4 * mma + kSecondShift), zero_points.y)}};
+  uint32_t zero_points;
+};
+
+// Before scales are folded into an operand, each channel's are divided by a norm, to suit Element's range. In
+// FP8, the peak's own group then stays exact. Elsewhere, a power of two leaves a scale's digits alone.
+template <typename Element>
+__device__ inline float2 ScaleNorms(uint32_t peaks) {
+  const float2 peak = UnpackBf16(sizeof(Element) == 1 ? peaks : peaks & 0x7f807f80);
+  constexpr float kShare = sizeof(Element) == 1 ? 0x1p-4F : std::is_same_v<Element, Fp16> ? 0x1p-11F : 1;
+  const auto norm = [](float value) { return fminf(fmaxf(value * kShare, 0x1p-126F), 0x1p126F); };
+  return {norm(peak.x), norm(peak.y)};
+}
+
+// Makes (q - z)·scale / norm, rounded once to a 16-bit Element. kLongScales may have more digits than that
+// holds.
+template <typename Element, bool kLongScales>
+class FoldingConverter {
+ public:
+  __device__ explicit FoldingConverter(float2 norms)
+      : inverse_norms_{Reciprocal(norms.x), Reciprocal(norms.y)} {}
+
+  __device__ void SetGroup(float2 scales, uint32_t zero_points) {
+    scales = {scales.x * inverse_norms_.x, scales.y * inverse_norms_.y};
+    scales_ = RoundPair<decltype(Pair::x)>(scales);
+    rests_ =
+        RoundPair<decltype(Pair::x)>({scales.x - __low2float(scales_), scales.y - __high2float(scales_)});
+    zeros_ = AnchoredBytes<Pair>(zero_points);
+  }
+
+  __device__ WeightFragment Convert(const uint4& nibbles, int slice, int mma) const {
+    return WidenSlice<Element>(nibbles, slice, mma, [&](uint32_t word, int channel) {
+      const Pair integers = __hsub2(AnchoredNibbles<Pair>(word), Spread(zeros_, channel));
+      const Pair scale = Spread(scales_, channel);
+      return BitCast<uint32_t>(kLongScales
+                                   ? __hfma2(integers, scale, __hmul2(integers, Spread(rests_, channel)))
+                                   : __hmul2(integers, scale));
+    });
   }
 
  private:
-  // Takes the lowest nibble of each element-sized field of `word`.
-  __device__ static uint32_t Widen(uint32_t word, uint32_t zero_point) {
-    if constexpr (sizeof(Element) == 1) {
-      const uint32_t nibbles = word & 15 * kEachByte;
-      // One subtraction gives all four signs. A borrow from the byte below can only turn 0 into -0.
-      return __vabsdiffu4(nibbles, zero_point) | ((nibbles - zero_point) & 0x80 * kEachByte);
-    } else {
-      // 128 in BF16 and 1024 in FP16 have a last place of 1, so OR adds a nibble to them.
-      using Pair = std::conditional_t<std::is_same_v<Element, Bf16>, __nv_bfloat162, __half2>;
-      constexpr uint32_t kAnchor = std::is_same_v<Element, Bf16> ? 0x43004300 : 0x64006400;
-      const uint32_t value = MaskAndSet(word, 0x000f000f, kAnchor);
-      const uint32_t zero = MaskAndSet(zero_point, 0x000f000f, kAnchor);
-      const Pair difference =
-          __hsub2(reinterpret_cast<const Pair&>(value), reinterpret_cast<const Pair&>(zero));
-      return reinterpret_cast<const uint32_t&>(difference);
-    }
+  using Pair = PairOf<Element>;
+
+  float2 inverse_norms_;
+  Pair scales_;  // Of the two channels, as are the others.
+  Pair rests_;   // What rounding took from the scales.
+  Pair zeros_;
+};
+
+// The same for FP8, by way of FP16.
+class Fp8FoldingConverter {
+ public:
+  __device__ explicit Fp8FoldingConverter(float2 norms)
+      : inverse_norms_{Reciprocal(norms.x), Reciprocal(norms.y)} {}
+
+  __device__ void SetGroup(float2 scales, uint32_t zero_points) {
+    high_scales_ = __floats2half2_rn(scales.x * inverse_norms_.x, scales.y * inverse_norms_.y);
+    low_scales_ = __hmul2(high_scales_, __float2half2_rn(16));
+    const __half2 zeros = __hsub2(__float2half2_rn(1024), AnchoredBytes<__half2>(zero_points));
+    low_offsets_ = __hmul2(zeros, high_scales_);
+    high_offsets_ = __hfma2(high_scales_, __float2half2_rn(-64), low_offsets_);
   }
 
-  uint2 steps_[kUnitSteps];
+  __device__ WeightFragment Convert(const uint4& nibbles, int slice, int /*mma*/) const {
+    const uint2 words = SliceWords(nibbles, slice);
+    WeightFragment fragment;
+#pragma unroll
+    for (int channel = 0; channel < 2; ++channel) {
+      __half2 low[2];
+      __half2 high[2];
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        // Under a first byte of 0x54, a byte reads as 64 + its high nibble + its low one / 16.
+        const uint32_t both = Permute(channel == 0 ? words.x : words.y, anchor_, 0x4140 + i * 0x0202);
+        const auto whole = BitCast<__half2>(both & 0xfff0fff0);
+        low[i] = __hfma2(__hsub2(BitCast<__half2>(both), whole), Spread(low_scales_, channel),
+                         Spread(low_offsets_, channel));
+        high[i] = __hfma2(whole, Spread(high_scales_, channel), Spread(high_offsets_, channel));
+      }
+      fragment.registers[channel] = RoundToFp8(low[0], low[1]);
+      fragment.registers[channel + 2] = RoundToFp8(high[0], high[1]);
+    }
+    return fragment;
+  }
+
+ private:
+  float2 inverse_norms_;
+  uint32_t anchor_ =
+      0x54 + (FreshThreadIndex() << 8);  // A permute takes one constant, so this must not be one.
+  __half2 low_scales_;
+  __half2 low_offsets_;
+  __half2 high_scales_;
+  __half2 high_offsets_;
 };
 
 }  // namespace gemmd::sm90

@@ -1,81 +1,90 @@
-// Requests a packed weight's units, and their activations, for shared memory.
+// Requests a packed weight's steps for shared memory. A step is a unit, or half of one.
 #pragma once
 
 #include <algorithm>
 
 #include "cutlass/fast_math.h"
-#include "kernels/packed_int4.h"
-#include "kernels/sm90/wgmma.cuh"
+#include "kernels/sm90/int4_launch.h"
+#include "kernels/sm90/int4_slot.cuh"
 
 namespace gemmd::sm90 {
 
-// In shared memory every unit is followed by its records, even if the weight keeps them in its table. So a
-// main loop never knows the difference.
+// In shared memory every step starts with its records, even if the weight keeps them in its table. So a main
+// loop never knows the difference.
+template <bool kHalves>
 class Int4Source {
  public:
-  explicit Int4Source(const TensorView& weight)
-      : Int4Source(static_cast<const std::byte*>(weight.data), PackedInt4Layout(weight)) {}
+  explicit Int4Source(const Problem& problem)
+      : Int4Source(problem, static_cast<const std::byte*>(problem.b.data), PackedInt4Layout(problem.b)) {}
 
-  __device__ int tiles() const { return tiles_; }
-  __device__ int units() const { return units_; }
-  __device__ int shared_unit_bytes() const { return shared_unit_bytes_; }
+  __host__ __device__ const WeightSteps& shape() const { return shape_; }
+  __device__ const RecordFormat& format() const { return format_; }
+  __device__ int records_bytes() const { return shape_.slot_bytes - kValueBytes; }
 
-  // Counts `count` * shared_unit_bytes() bytes on `barrier`.
-  __device__ void Request(std::byte* shared, int tile, int first_unit, int count, Barrier& barrier,
+  __device__ void PrefetchDescriptor() const {}
+
+  // Counts `count` slots' bytes on `barrier`.
+  __device__ void Request(std::byte* slot, int tile, int first_step, int count, Barrier& barrier,
                           CacheHint hint) const {
-    if (table_ == nullptr) {
-      BulkLoad(shared, Unit(tile, first_unit), count * unit_bytes_, barrier, hint);
+    if (!kHalves && table_ == nullptr) {
+      BulkLoad(slot, Unit(tile, first_step), count * unit_bytes_, barrier, hint);
       return;
     }
-    const int record_bytes = shared_unit_bytes_ - unit_bytes_;
 #pragma unroll 1
-    for (int unit = first_unit; unit < first_unit + count; ++unit, shared += shared_unit_bytes_) {
-      const std::byte* record = table_ + (int64_t{tile} * groups_ + group_units_.div(unit)) * record_bytes;
-      BulkLoad(shared, Unit(tile, unit), unit_bytes_, barrier, hint);
-      BulkLoad(shared + unit_bytes_, record, record_bytes, barrier, CacheHint::EVICT_NORMAL);
+    for (int step = first_step; step < first_step + count; ++step, slot += shape_.slot_bytes) {
+      const int unit = kHalves ? step / 2 : step;
+      const int half = kHalves ? step % 2 : 0;
+      const std::byte* values = Unit(tile, unit + 1) - (2 - half) * PackedInt4Layout::kHalfValueBytes;
+      BulkLoad(slot, Records(tile, unit) + half * second_half_records_, records_bytes(), barrier,
+               CacheHint::EVICT_NORMAL);
+      BulkLoad(slot + records_bytes(), values, kValueBytes, barrier, hint);
     }
   }
 
-  __device__ void PrefetchToL2(int tile, int first_unit, int count, CacheHint hint) const {
-    BulkPrefetchToL2(Unit(tile, first_unit), count * unit_bytes_, hint);
+  __device__ void PrefetchToL2(int tile, int first_step, int count, CacheHint hint) const {
+    BulkPrefetchToL2(Unit(tile, first_step >> int{kHalves}),
+                     (count + int{kHalves} >> int{kHalves}) * unit_bytes_, hint);
+  }
+
+  // Those of a consumer thread's two channels.
+  __device__ uint32_t Peaks(int tile) const {
+    return __ldg(peaks_ + int64_t{tile} * (kTileChannels / 2) + threadIdx.x % kWarpgroupThreads / 4);
   }
 
  private:
-  Int4Source(const std::byte* data, const PackedInt4Layout& layout)
+  static constexpr int kValueBytes = PackedInt4Layout::kUnitValueBytes >> int{kHalves};
+
+  Int4Source(const Problem& problem, const std::byte* data, const PackedInt4Layout& layout)
       : data_(data),
-        table_(layout.unit_records == 0 ? data + layout.RecordOffset(0, 0) : nullptr),
-        tiles_(static_cast<int>(layout.tiles)),
-        units_(static_cast<int>(layout.units)),
+        table_(layout.unit_records == 0 ? data + layout.TableOffset() : nullptr),
+        peaks_(reinterpret_cast<const uint32_t*>(data + layout.PeaksOffset())),
+        tile_bytes_(layout.tile_bytes),
+        shape_(Int4Steps(layout, problem.a.dtype, kHalves)),
+        format_(problem.b),
         unit_bytes_(layout.unit_bytes),
-        shared_unit_bytes_(layout.UnitWithRecordsBytes()),
+        second_half_records_(layout.unit_records / 2 * layout.record_bytes),
         groups_(static_cast<int>(layout.groups())),
         group_units_(
             static_cast<int>(std::min(CeilDiv(layout.group_size, PackedInt4Layout::kUnitK), layout.units))) {}
 
   __device__ const std::byte* Unit(int tile, int unit) const {
-    return data_ + (int64_t{tile} * units_ + unit) * unit_bytes_;
+    return data_ + tile * tile_bytes_ + int64_t{unit} * unit_bytes_;
+  }
+  __device__ const std::byte* Records(int tile, int unit) const {
+    if (table_ == nullptr) return Unit(tile, unit);
+    return table_ + (int64_t{tile} * groups_ + group_units_.div(unit)) * format_.bytes;
   }
 
   const std::byte* data_;
   const std::byte* table_;
-  int tiles_;
-  int units_;
+  const uint32_t* peaks_;
+  int64_t tile_bytes_;
+  WeightSteps shape_;
+  RecordFormat format_;
   int unit_bytes_;
-  int shared_unit_bytes_;
+  int second_half_records_;  // Where those start among a unit's.
   int groups_;
   cutlass::FastDivmod group_units_;
 };
-
-// Counts `count` * 128 elements on `barrier` for each row of a box. Boxes are placed kRows rows apart.
-template <typename Element, int kRows>
-__device__ inline void RequestActivations(std::byte* shared, const CUtensorMap& activations, int first_unit,
-                                          int count, int first_row, Barrier& barrier) {
-  constexpr int kUnitBoxes = sizeof(Element);
-#pragma unroll 1
-  for (int box = 0; box < count * kUnitBoxes; ++box) {
-    BoxLoad(shared + box * kRows * kSwizzleBytes, activations,
-            (first_unit * kUnitBoxes + box) * kSwizzleBytes, first_row, barrier);
-  }
-}
 
 }  // namespace gemmd::sm90

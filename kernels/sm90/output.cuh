@@ -19,97 +19,94 @@ class Output {
         epilogue_(Epilogue::Of(problem, true, false)) {}
 
   __device__ int rows() const { return rows_; }
+  __device__ int columns() const { return columns_; }
+  template <typename T>
+  __device__ T* At(int row, int column) const {
+    return static_cast<T*>(epilogue_.d.data) + int64_t{row} * columns_ + column;
+  }
 
   // Kernels fetch these early, to keep global loads out of their last steps.
   __device__ float RowFactor(int row) const { return row < rows_ ? epilogue_.RowFactor<float>(0, row) : 0; }
   __device__ float Bias(int column) const { return column < columns_ ? epilogue_.Bias<float>(column) : 0; }
 
-  // Finishes and stores a thread's share of kOctets octets of rows, passing over what lies outside D. `row`
-  // and `column` are its first element's, and `row_factors` starts at that row. Each choice is made once for
-  // all the elements, so that their instructions interleave.
+  // Whether anything follows Scale.
+  __device__ bool needs_completing() const { return !simple_; }
+  __device__ DType dtype() const { return epilogue_.d.dtype; }
+
+  // Applies the factors of an octet's two rows, and the biases of its two channels.
+  __device__ static float4 Scale(const float4& sums, float2 factors, float2 bias) {
+    return {fmaf(sums.x, factors.x, bias.x), fmaf(sums.y, factors.y, bias.x), fmaf(sums.z, factors.x, bias.y),
+            fmaf(sums.w, factors.y, bias.y)};
+  }
+
+  // These take a warp's 16 columns of some octets of rows, laid out as Sums are, from (`row`, `column`) on.
+  // Each choice is made once for all the elements, so that their instructions interleave.
+
+  // Adds C, and applies the activation.
   template <int kOctets>
-  __device__ void Store(const float4 (&sums)[kOctets], int row, int column, const float* row_factors,
-                        float2 bias) const {
-    float2 pairs[2 * kOctets];
-#pragma unroll
-    for (int i = 0; i < kOctets; ++i) {
-      const float2 factor = *reinterpret_cast<const float2*>(row_factors + 8 * i);
-      pairs[2 * i] = {fmaf(sums[i].x, factor.x, bias.x), fmaf(sums[i].z, factor.x, bias.y)};
-      pairs[2 * i + 1] = {fmaf(sums[i].y, factor.y, bias.x), fmaf(sums[i].w, factor.y, bias.y)};
-    }
-    const Place place{row, column, column < columns_ ? rows_ - row : 0, column + 1 < columns_};
-    if (!simple_) {
-      if (epilogue_.c.data != nullptr) AddC(pairs, place);
-      ActivateAll(pairs);
-    }
-    if (epilogue_.d.dtype == DType::kBFloat16) {
-      Write(pairs, place, [](float2 pair) { return __float22bfloat162_rn(pair); });
-    } else if (epilogue_.d.dtype == DType::kFloat32) {
-      Write(pairs, place, [](float2 pair) { return pair; });
-    } else {
-      Write(pairs, place, [](float2 pair) { return __float22half2_rn(pair); });
-    }
-  }
-
- private:
-  struct Place {
-    int row;
-    int column;
-    int rows_inside;
-    bool second_inside;
-  };
-
-  // How far below the first pair this one is.
-  static constexpr int RowOf(int pair) { return pair / 2 * 8 + pair % 2; }
-
-  template <int kPairs>
-  __device__ void AddC(float2 (&pairs)[kPairs], const Place& place) const {
-    const Strided& c = epilogue_.c;
-    const auto beta = static_cast<float>(epilogue_.beta);
-    VisitElements(c.dtype, c.data, [&](const auto* elements) {
-      if constexpr (sizeof(*elements) == 2 || std::is_same_v<decltype(elements), const float*>) {
-#pragma unroll
-        for (int i = 0; i < kPairs; ++i) {
-          const auto* from = elements + (place.row + RowOf(i)) * c.row_stride + place.column;
-          if (RowOf(i) < place.rows_inside) pairs[i].x = fmaf(beta, ScalarCast<float>(from[0]), pairs[i].x);
-          if (RowOf(i) < place.rows_inside && place.second_inside)
-            pairs[i].y = fmaf(beta, ScalarCast<float>(from[1]), pairs[i].y);
-        }
-      }
-    });
-  }
-
-  template <int kPairs>
-  __device__ void ActivateAll(float2 (&pairs)[kPairs]) const {
+  __device__ void Complete(float4 (&octets)[kOctets], int row, int column) const {
+    if (epilogue_.c.data != nullptr) AddC(octets, row + LaneIndex() % 4 * 2, column + LaneIndex() / 4);
 #pragma unroll
     for (int index = 1; index <= static_cast<int>(Activation::kSilu); ++index) {
       const auto activation = static_cast<Activation>(index);
       if (epilogue_.activation != activation) continue;
 #pragma unroll
-      for (float2& pair : pairs) pair = {Activate(activation, pair.x), Activate(activation, pair.y)};
+      for (float4& octet : octets) {
+        octet = {Activate(activation, octet.x), Activate(activation, octet.y), Activate(activation, octet.z),
+                 Activate(activation, octet.w)};
+      }
     }
   }
 
-  template <int kPairs, typename Narrow>
-  __device__ void Write(const float2 (&pairs)[kPairs], const Place& place, Narrow narrow) const {
-    using Pair = decltype(narrow(pairs[0]));
-    auto* first =
-        static_cast<decltype(Pair::x)*>(epilogue_.d.data) + int64_t{place.row} * columns_ + place.column;
-    const int64_t stride = columns_;
-    if (columns_ % 2 == 0) {
+  // Passes over what lies outside D.
+  template <int kOctets>
+  __device__ void Store(const float4 (&octets)[kOctets], int row, int column) const {
+    row += LaneIndex() % 4 * 2;
+    column += LaneIndex() / 4;
+    if (dtype() == DType::kBFloat16) {
+      Write<__nv_bfloat16>(octets, row, column);
+    } else if (dtype() == DType::kFloat32) {
+      Write<float>(octets, row, column);
+    } else {
+      Write<__half>(octets, row, column);
+    }
+  }
+
+ private:
+  // Calls `body(value, offset, inside)` for each of a thread's elements of a matrix with this row stride.
+  template <typename Octet, int kOctets, typename Body>
+  __device__ void ForEachElement(Octet (&octets)[kOctets], int row, int column, int64_t stride,
+                                 Body body) const {
+    const int first_rows = column < columns_ ? rows_ - row : 0;
+    const int second_rows = column + 8 < columns_ ? rows_ - row : 0;
+    int64_t offset = row * stride + column;
 #pragma unroll
-      for (int i = 0; i < kPairs; ++i) {
-        StoreIf(RowOf(i) < place.rows_inside, reinterpret_cast<Pair*>(first + RowOf(i) * stride),
-                narrow(pairs[i]));
+    for (int i = 0; i < kOctets; ++i, offset += 8 * stride) {
+      body(octets[i].x, offset, 8 * i < first_rows);
+      body(octets[i].z, offset + 8, 8 * i < second_rows);
+      body(octets[i].y, offset + stride, 8 * i + 1 < first_rows);
+      body(octets[i].w, offset + stride + 8, 8 * i + 1 < second_rows);
+    }
+  }
+
+  template <int kOctets>
+  __device__ void AddC(float4 (&octets)[kOctets], int row, int column) const {
+    const auto beta = static_cast<float>(epilogue_.beta);
+    VisitElements(epilogue_.c.dtype, epilogue_.c.data, [&](const auto* c) {
+      if constexpr (sizeof(*c) == 2 || std::is_same_v<decltype(c), const float*>) {
+        ForEachElement(octets, row, column, epilogue_.c.row_stride,
+                       [&](float& value, int64_t offset, bool inside) {
+                         if (inside) value = fmaf(beta, ScalarCast<float>(c[offset]), value);
+                       });
       }
-      return;
-    }
-#pragma unroll
-    for (int i = 0; i < kPairs; ++i) {
-      if (RowOf(i) < place.rows_inside) first[RowOf(i) * stride] = narrow(pairs[i]).x;
-      if (RowOf(i) < place.rows_inside && place.second_inside)
-        first[RowOf(i) * stride + 1] = narrow(pairs[i]).y;
-    }
+    });
+  }
+
+  template <typename T, int kOctets>
+  __device__ void Write(const float4 (&octets)[kOctets], int row, int column) const {
+    ForEachElement(octets, row, column, columns_, [&](float value, int64_t offset, bool inside) {
+      StoreIf(inside, At<T>(0, 0) + offset, RoundPair<T>({value, value}).x);
+    });
   }
 
   int rows_;

@@ -9,7 +9,10 @@
 #include "kernels/ops/ops.h"
 
 namespace gemmd::sm90 {
-namespace {
+bool FitsCopyEngine(const TensorView& view) {
+  return !view.transposed && ByteCount(view.dtype, view.pitch) % 16 == 0 &&
+         reinterpret_cast<uintptr_t>(view.origin()) % 16 == 0;
+}
 
 absl::StatusOr<CUtensorMap> DescribeBoxes(const TensorView& view, int box_rows) {
   // Asked of the runtime, because a program that links the driver cannot start on a machine without one.
@@ -35,12 +38,10 @@ absl::StatusOr<CUtensorMap> DescribeBoxes(const TensorView& view, int box_rows) 
   return map;
 }
 
-}  // namespace
-
 absl::StatusOr<CUtensorMap> MapActivations(const Problem& problem, int box_rows, Stream& stream,
                                            Workspace& workspace) {
   const TensorView& a = problem.a;
-  if (!a.transposed && ByteCount(a.dtype, a.pitch) % 16 == 0 && !problem.b.quant.has_group_index) {
+  if (FitsCopyEngine(a) && !problem.b.quant.has_group_index) {
     return DescribeBoxes(a, box_rows);
   }
   TensorView copy = TensorView::Dense(a.dtype, nullptr, a.rows, a.columns, RoundUp(a.columns, 16));

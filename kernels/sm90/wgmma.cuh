@@ -5,17 +5,25 @@
 #include <utility>
 
 #include "cute/arch/mma_sm90.hpp"
+#include "cutlass/numeric_types.h"
 #include "kernels/sm90/ptx.cuh"
+#include "tensor/dtype.h"
 
 namespace gemmd::sm90 {
 
-// Activations lie in rows of 128 bytes, swizzled so that neither the copy engine nor the MMA meets a bank
+using Fp8 = cutlass::float_e4m3_t;
+using Bf16 = cutlass::bfloat16_t;
+using Fp16 = cutlass::half_t;
+
+// An index into a kernel's table of instantiations: FP8, BF16 or FP16.
+inline int ElementIndex(DType dtype) { return IsFloat8(dtype) ? 0 : dtype == DType::kBFloat16 ? 1 : 2; }
+
+// A box is swizzled so that neither the copy engine nor the MMA meets a bank
 // conflict. One MMA takes 32 bytes of each row.
-constexpr int kSwizzleBytes = 128;
 constexpr int kMmaBytes = 32;
 
-// The activations from `shared` on, which lies within the first row of a 1024-byte swizzle pattern.
-__device__ inline uint64_t DescribeActivations(const void* shared) {
+// The box from `shared` on, which lies within the first row of a 1024-byte swizzle pattern.
+__device__ inline uint64_t DescribeBox(const void* shared) {
   cute::GmmaDescriptor descriptor;
   descriptor.bitfield.leading_byte_offset_ = 1;
   descriptor.bitfield.stride_byte_offset_ = 8 * kSwizzleBytes / 16;
@@ -34,7 +42,8 @@ constexpr int MmaOffset(int mma) {
   return mma / kBoxMmas * kRows * kSwizzleBytes + mma % kBoxMmas * kMmaBytes;
 }
 
-// Thread t holds, for each octet of rows, rows 2(t%4) and 2(t%4)+1 of its first channel, then of its second.
+// A warp has 16 channels. For each octet of rows, its thread t holds rows 2(t%4) and 2(t%4)+1 of channel t/4,
+// and then of channel t/4+8.
 template <int kRows>
 struct Sums {
   static constexpr int kCount = kRows / 2;
@@ -42,42 +51,78 @@ struct Sums {
   // Keeps the compiler from moving accesses across the asynchronous MMA's start or end.
   __device__ void Fence() {
 #pragma unroll
-    for (float& value : values) cute::warpgroup_fence_operand(value);
+    for (int i = 0; i < kCount; ++i) cute::warpgroup_fence_operand(values[i]);
   }
 
   __device__ float4 Octet(int index) const {
     return {values[4 * index], values[4 * index + 1], values[4 * index + 2], values[4 * index + 3]};
   }
 
+  __device__ void SetOctet(int index, const float4& octet) {
+    values[4 * index] = octet.x;
+    values[4 * index + 1] = octet.y;
+    values[4 * index + 2] = octet.z;
+    values[4 * index + 3] = octet.w;
+  }
+
+  // Adds `part`, times its channels' scales, to the rows from `first_row` on.
+  template <int kPartRows>
+  __device__ void AddScaled(int first_row, Sums<kPartRows>& part, float2 scales) {
+    part.Fence();
+#pragma unroll
+    for (int i = 0; i < Sums<kPartRows>::kCount; ++i) {
+      float& total = values[first_row / 2 + i];
+      total = fmaf(part.values[i], i % 4 < 2 ? scales.x : scales.y, total);
+    }
+  }
+
+  __device__ void Scale(float2 scales) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) values[i] *= i % 4 < 2 ? scales.x : scales.y;
+  }
+
   float values[kCount];
 };
 
+// The first of the two channels that this thread of a block's consumers holds.
+__device__ inline int FirstChannel(int thread) {
+  return thread / kWarpThreads * 16 + thread % kWarpThreads / 4;
+}
+
+// The steps of K that a warpgroup adds up, one from each stage, and the rows to which they belong.
+struct Walk {
+  int first_row;
+  int first_step;
+  int stride;
+  int steps;
+};
+
 struct WeightFragment {
+  __device__ void Fence() {
+#pragma unroll
+    for (uint32_t& word : registers) cute::warpgroup_fence_operand(word);
+  }
+
   uint32_t registers[4];
 };
 
-// Starts sums = weights·activations, or sums += that, over kCount MMAs within one box. They
-// are in flight until a cute::warpgroup_wait. Starting several together is faster than converting between
-// them.
-template <typename Element, int kRows, int kCount>
+// Starts sums = weights·activations, or sums += that, over kCount MMAs on boxes of kBoxRows rows. They
+// are in flight until a cute::warpgroup_wait.
+template <typename Element, int kBoxRows, int kRows, int kCount>
 __device__ inline void StartMmas(WeightFragment (&weights)[kCount], uint64_t activations, bool accumulate,
                                  Sums<kRows>& sums) {
   using Tile = cute::Shape<cute::_64, cute::Int<kRows>, cute::Int<kMmaBytes / sizeof(Element)>>;
   using Atom = decltype(cute::SM90::GMMA::rs_op_selector<Element, Element, float, Tile>());
   using cute::SM90::GMMA::ScaleOut;
 #pragma unroll
-  for (WeightFragment& fragment : weights) {
-#pragma unroll
-    for (uint32_t& word : fragment.registers) cute::warpgroup_fence_operand(word);
-  }
-  if (!accumulate) sums.Fence();
+  for (WeightFragment& fragment : weights) fragment.Fence();
   cute::warpgroup_arrive();
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     const uint32_t (&a)[4] = weights[i].registers;
     [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      Atom::fma(a[0], a[1], a[2], a[3], AdvanceDescriptor(activations, i * kMmaBytes), sums.values[kIndex]...,
-                accumulate || i > 0 ? ScaleOut::One : ScaleOut::Zero);
+      Atom::fma(a[0], a[1], a[2], a[3], AdvanceDescriptor(activations, MmaOffset<kBoxRows>(i)),
+                sums.values[kIndex]..., accumulate || i > 0 ? ScaleOut::One : ScaleOut::Zero);
     }(std::make_index_sequence<Sums<kRows>::kCount>());
   }
   cute::warpgroup_commit_batch();

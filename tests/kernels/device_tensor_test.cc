@@ -1,3 +1,5 @@
+#include <cuda_runtime_api.h>
+
 #include <cmath>
 
 #include "kernels/device_tensor_reader.h"
@@ -59,6 +61,18 @@ TEST_P(DeviceTensorTest, QuantizingKeepsZerosAndDoesNotHideNan) {
   }
 }
 
+TEST_P(DeviceTensorTest, QuantizesRowsOfEveryFloatTypeAndLength) {
+  for (DType dtype : {kF64, kF32, kF16, kBf16, kFp8, DType::kFloat8E5M2}) {
+    for (const Shape& shape : {Shape{3, 20000}, Shape{300, 1024}, Shape{5, 2001}}) {
+      const Tensor weight = RandomTensor({dtype, shape}, 1);
+      const Tensor stored = RoundTrip(device(), weight, {kFp8}).value();
+      EXPECT_LT(RelativeError(Dequantize(stored), weight.Values()), 0.04);
+      EXPECT_TRUE(stored == RoundTrip(*TestDevice("cpu"), weight, {kFp8}).value())
+          << weight.spec().ToString();
+    }
+  }
+}
+
 TEST_P(DeviceTensorTest, RefusesWhatItCannotStore) {
   const Tensor weight = RandomTensor(Int4Spec(2, 64, 32, false, true), 1);
   const auto with_groups = [&](double group) {
@@ -75,6 +89,29 @@ TEST_P(DeviceTensorTest, AFailedAllocationHarmsNothing) {
   EXPECT_THAT(device().Allocate(Memory::kDevice, kMaxElements),
               Fails(StatusCode::kResourceExhausted, "256 TiB"));
   EXPECT_THAT(Registry::Create(device()).value().dropped(), testing::IsEmpty());
+}
+
+TEST(CudaDeviceTest, PacksWeightsClosely) {
+  Device* device = TestDevice("cuda");
+  if (device == nullptr) GTEST_SKIP() << "no GPU";
+  const auto reserved = [] {
+    cudaMemPool_t pool = nullptr;
+    uint64_t bytes = 0;
+    cudaDeviceGetMemPool(&pool, 0);
+    cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &bytes);
+    return static_cast<int64_t>(bytes);
+  };
+  const TensorSpec spec = Int4Spec(4096, 4096);
+  const int64_t before = reserved();
+  std::vector<DeviceTensor> weights;
+  for (int i = 0; i < 200; ++i) {
+    const Buffer upload = device->Allocate(Memory::kDevice, spec.TotalBytes()).value();
+    weights.push_back(DeviceTensor::Allocate(*device, spec).value());
+  }
+  EXPECT_NEAR(static_cast<double>(reserved() - before) / 200 / static_cast<double>(spec.TotalBytes()), 1,
+              0.05);
+  weights.clear();
+  EXPECT_LE(reserved(), before + 64 * kMiB);
 }
 
 INSTANTIATE_ON_EACH_DEVICE(DeviceTensorTest);

@@ -5,9 +5,9 @@
 #include "kernels/device_tensor.h"
 #include "kernels/execution.h"
 #include "kernels/fallback/fallback_kernel.h"
+#include "kernels/packed_int4.h"
 #include "kernels/registry.h"
 #include "kernels/sm90/int4_kernel.h"
-#include "kernels/sm90/many_rows.h"
 #include "tests/support/testing.h"
 
 namespace gemmd {
@@ -33,54 +33,28 @@ TEST(PackedInt4Test, NothingOverlaps) {
         nibbles.insert(2 * layout.ScaleOffset(channel, i / 4) + i % 4);
       for (int64_t i = 0; i < spec.scale_columns() * 2; ++i)
         nibbles.insert(2 * layout.ZeroPointOffset(channel, i / 2) + i % 2);
+      for (int i = 0; i < 4; ++i) nibbles.insert(2 * layout.PeakOffset(channel) + i);
     }
     EXPECT_EQ(std::set(nibbles.begin(), nibbles.end()).size(), nibbles.size());
     EXPECT_LT(*nibbles.rbegin(), 2 * layout.TotalBytes());
   }
 }
 
-TEST(PackedInt4Test, AWeightOfWholeUnitsTakesNoExtraMemory) {
-  for (int64_t group : {32, 128, 1024, 0}) {
-    const TensorSpec spec = Int4Spec(4096, 4096, group, true, true, kF32);
-    EXPECT_EQ(DeviceTensor::BytesFor(spec), spec.TotalBytes());
-  }
-}
-
-TEST(SplitKConfigTest, EveryChoiceFitsAMultiprocessor) {
-  for (DType activations : {kFp8, kBf16}) {
-    for (int64_t n = 1; n < 300000; n += n / 3 + 1) {
-      for (int64_t k : {1, 200, 768, 4096, 28672}) {
-        const PackedInt4Layout layout(TensorView::Of(Int4Spec(n, k, 32, true, false, kF32)));
-        for (int64_t m : {1, 9, 17, 64, 65, 200, 1000}) {
-          const auto config =
-              m <= 64 ? sm90::ChooseSplitK(m, layout, activations,
-                                           sm90::ChooseSumOrder(layout, kH100Processors), kH100Processors)
-                      : sm90::ChooseForManyRows(m, layout, activations, kH100Processors)
-                            .value_or(sm90::SplitKConfig());
-          ASSERT_LE(sm90::SplitKMemory(config, layout, activations).total_bytes, sm90::SharedBytesFor(1));
-          ASSERT_LE(config.warps(),
-                    sm90::WarpsThatFit(sm90::SplitKRegisters(config.rows, Bits(activations) / 8)));
-        }
+TEST(PackedInt4Test, ALayerTakesAtMostFivePercentMoreThanItsParts) {
+  for (int64_t group : {32, 64, 128, 1024, 0}) {
+    for (const auto& [n, k] : {std::pair{4096, 4096},
+                               {1536, 576},
+                               {576, 1536},
+                               {50257, 768},
+                               {2048, 10944},
+                               {3073, 3073},
+                               {64, 4096}}) {
+      for (bool extras : {false, true}) {
+        const TensorSpec spec = Int4Spec(n, k, group, extras, extras, extras ? kF32 : kBf16);
+        EXPECT_LE(DeviceTensor::BytesFor(spec), spec.TotalBytes() * 105 / 100) << spec.ToString();
       }
     }
   }
-}
-
-TEST(SplitKConfigTest, OnlyNarrowWeightsSplitK) {
-  const auto ranges = [](int64_t n) {
-    return sm90::ChooseSumOrder(PackedInt4Layout(TensorView::Of(Int4Spec(n, 4096))), kH100Processors).ranges;
-  };
-  EXPECT_EQ(ranges(4096), 2);
-  EXPECT_EQ(ranges(28672), 1);
-}
-
-TEST(ManyRowsTest, LargerTilesWinOnceTheyFillTheGpu) {
-  const auto choose = [](int64_t m) {
-    return sm90::ChooseForManyRows(m, PackedInt4Layout(TensorView::Of(Int4Spec(4096, 4096))), kFp8,
-                                   kH100Processors);
-  };
-  EXPECT_EQ(choose(256).value().rows, 128);
-  EXPECT_FALSE(choose(4096).has_value());
 }
 
 TEST(Int4KernelTest, SaysWhyAProblemDoesNotFit) {

@@ -1,0 +1,167 @@
+// The constants were fitted to 3,600 timed launches on 28 weights. On those, the choice is on average within
+// 4% of the fastest launch.
+#include "kernels/sm90/cost_model.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace gemmd::sm90 {
+namespace {
+
+constexpr double kNever = std::numeric_limits<double>::infinity();
+
+// Times are in nanoseconds.
+constexpr double kBytesPerNanosecond =
+    4000;  // Above memory's rate, since the blend with arithmetic adds to it.
+constexpr double kSplitKStart = 970;
+constexpr double kStoreRow = 12.7;
+constexpr double kSendRow = 6.4;  // For each warpgroup's sums, if they go to another block.
+constexpr double kEachRange = 32;
+constexpr double kSingleWarpgroupBlock = 1.13;   // Factors: its producers serve half as many MMAs,
+constexpr double kAloneOnMultiprocessor = 1.15;  // and nothing fills its waits.
+constexpr double kPersistentStart = 2200;
+constexpr double kStoreTallTile = 500;
+constexpr double kExchangeEachRange = 1400;
+constexpr double kPersistentStrip = 1.1;  // A factor: its steps are shorter than the split-K kernel's.
+
+// How many clusters of each size fit 132 multiprocessors, since a cluster must lie within one GPC. Cards of
+// one model differ in this, so asking the driver would let their results differ too.
+constexpr std::array kClustersIn132 = {0, 132, 66, 39, 30, 22, 17, 15, 15};
+
+// Each is the best for some weight of 65 to 512 rows.
+constexpr std::array kManyRowShapes = {SplitKConfig{.order = {1, 1}, .tiles = 2},
+                                       SplitKConfig{.order = {1, 2}},
+                                       SplitKConfig{.order = {2, 1}},
+                                       SplitKConfig{.order = {2, 2}},
+                                       SplitKConfig{.order = {3, 2}},
+                                       SplitKConfig{.order = {3, 1}, .tiles = 2},
+                                       SplitKConfig{.order = {4, 2}}};
+
+void KeepFaster(LaunchChoice& best, const LaunchChoice& other) {
+  if (other.nanoseconds < best.nanoseconds) best = other;
+}
+
+}  // namespace
+
+int CostModel::ResidentClusters(int blocks) const {
+  return std::max(kClustersIn132[blocks] * processors_ / 132, 1);
+}
+
+double CostModel::Predict(const SplitKConfig& config, int64_t m) const {
+  const auto [ranges, lanes] = config.order;
+  const int64_t blocks_that_fit = WarpsThatFit(SplitKRegisters(config.rows, shape_.boxes)) / config.warps();
+  // A grid has at most 65,535 rows of blocks.
+  if (blocks_that_fit == 0 || CeilDiv(m, config.rows) > UINT16_MAX ||
+      SplitKMemory(config, shape_).total_bytes > SharedBytesFor(1)) {
+    return kNever;
+  }
+  // On the busiest multiprocessor.
+  const int64_t blocks =
+      CeilDiv(CeilDiv(shape_.tiles, config.tiles) * CeilDiv(m, config.rows), ResidentClusters(ranges));
+  const int64_t warpgroups = std::min(blocks, blocks_that_fit) * config.warpgroups();
+  const int64_t steps = blocks * config.warpgroups() * CeilDiv(shape_.steps, int64_t{ranges} * lanes);
+
+  double step = config.rows > kMergeRows ? times_.strip : times_.few_rows + times_.each_row * config.rows;
+  if (config.warpgroups() == 1) step *= kSingleWarpgroupBlock;
+  if (warpgroups == 1) step *= kAloneOnMultiprocessor;
+  const double arithmetic = static_cast<double>(steps) * step;
+  const double memory =
+      static_cast<double>(shape_.tiles * shape_.steps) * shape_.slot_bytes / kBytesPerNanosecond;
+  const double sending = kSendRow * static_cast<double>(warpgroups) / (ranges > 1 ? 1 : 2);
+  const double tail = (kStoreRow + sending) * config.rows + kEachRange * ranges;
+  // The two overlap, but not perfectly.
+  return kSplitKStart + std::cbrt(arithmetic * arithmetic * arithmetic + memory * memory * memory) +
+         static_cast<double>(CeilDiv(blocks, blocks_that_fit)) * tail;
+}
+
+LaunchChoice CostModel::BestTiles(int64_t m, SumOrder order) const {
+  const auto rows = static_cast<int>(std::bit_ceil<uint64_t>(std::max<int64_t>(m, 16)));
+  LaunchChoice best{SplitKConfig(), kNever};
+  for (SplitKConfig config{order, rows}; config.warpgroups() <= 4; ++config.tiles) {
+    config.inbox_over_ring = rows > 16;
+    KeepFaster(best, {config, Predict(config, m)});
+  }
+  return best;
+}
+
+SumOrder CostModel::ChooseSumOrder() const {
+  SumOrder best;
+  double least = kNever;
+  for (int ranges : {1, 2, 4, 5, 6, 8}) {
+    for (int lanes : {1, 2, 4}) {
+      // Splitting further only adds work, once each multiprocessor has six sums or a sum has no steps.
+      const int sums = ranges * lanes;
+      if (sums > 1 && (sums > shape_.steps || shape_.tiles * sums > int64_t{6} * processors_)) continue;
+      // Small batches are the commoner, and count double.
+      const double few = BestTiles(16, {ranges, lanes}).nanoseconds;
+      const double score = few * few * BestTiles(kMergeRows, {ranges, lanes}).nanoseconds;
+      if (score >= least) continue;
+      least = score;
+      best = {ranges, lanes};
+    }
+  }
+  return best;
+}
+
+LaunchChoice CostModel::ForFewRows(int64_t m, SumOrder order) const {
+  const auto [config, nanoseconds] = BestTiles(m, order);
+  return {SizeRing(std::get<SplitKConfig>(config), m, shape_, processors_), nanoseconds};
+}
+
+double CostModel::Predict(const PersistentConfig& config, int64_t m) const {
+  const TileGrid grid(m, shape_.tiles * kTileChannels, config);
+  const auto tile_time = [&](int64_t index, int ranges) {
+    const bool tall = grid.height == 2 && index < grid.full_tiles();
+    const double step = 2 * (tall ? times_.tall : kPersistentStrip * times_.strip);
+    const double end = ranges == 1 ? kStoreTallTile : kExchangeEachRange * ranges;
+    return static_cast<double>(CeilDiv(shape_.steps, ranges)) * step + (tall ? end : end / 2);
+  };
+  const int64_t blocks = int64_t{config.clusters} * config.ranges;
+  const int64_t waves = (grid.tiles() - config.split_tiles) / blocks;
+  const auto waves_time = [&](int64_t block) {
+    const int64_t full = std::min(CeilDiv(std::max<int64_t>(grid.full_tiles() - block, 0), blocks), waves);
+    return static_cast<double>(full) * tile_time(0, 1) +
+           static_cast<double>(waves - full) * tile_time(grid.tiles(), 1);
+  };
+  // The tiles that are left go to the last blocks.
+  const int64_t left = grid.tiles() - waves * blocks;
+  const int ranges = config.split_tiles > 0 ? config.ranges : 1;
+  const double last = left == 0 ? 0 : waves_time(blocks - left * ranges) + tile_time(waves * blocks, ranges);
+  return kPersistentStart + std::max(waves_time(0), last);
+}
+
+LaunchChoice CostModel::BestPersistent(int64_t m) const {
+  LaunchChoice best{PersistentConfig(), kNever};
+  for (bool tall : {true, false}) {
+    const TileGrid grid(m, shape_.tiles * kTileChannels, {.tall = tall});
+    const bool pairs = pairs_ && grid.across % 2 == 0 && processors_ % 2 == 0;
+    for (int ranges : {1, 2, 3, 4, 5, 8}) {
+      const int clusters = static_cast<int>(std::min<int64_t>(ResidentClusters(ranges), grid.tiles()));
+      const int64_t split = ranges == 1 ? 0 : grid.tiles() % (int64_t{ResidentClusters(ranges)} * ranges);
+      if (ranges > 1 && (split == 0 || split > clusters || ranges > shape_.steps)) continue;
+      PersistentConfig config{clusters, ranges, split, pairs && ranges == 2 && split < grid.tiles(), tall};
+      if (pairs && ranges == 1) config = {clusters / 2, 2, 0, true, tall};
+      KeepFaster(best, {config, Predict(config, m)});
+    }
+  }
+  return best;
+}
+
+LaunchChoice CostModel::ForManyRows(int64_t m) const {
+  LaunchChoice best = BestPersistent(m);
+  for (int rows : {64, 128}) {
+    for (SplitKConfig config : kManyRowShapes) {
+      config.rows = rows;
+      config.inbox_over_ring = true;
+      KeepFaster(best, {config, Predict(config, m)});
+    }
+  }
+  if (auto* config = std::get_if<SplitKConfig>(&best.config))
+    *config = SizeRing(*config, m, shape_, processors_);
+  return best;
+}
+
+}  // namespace gemmd::sm90

@@ -1,0 +1,283 @@
+// The kernel for many rows, where the time goes to the tensor cores.
+//
+// It computes Dᵀ = W·Aᵀ with one resident block on each multiprocessor. A producer keeps the ring full across
+// tiles, so the next tile's operands arrive while this one is stored. Two consumer warpgroups share each
+// stage's activations. Three helper warps do the epilogue's global loads and stores.
+#pragma once
+
+#include "cutlass/arch/reg_reconfig.h"
+#include "kernels/sm90/launch.cuh"
+#include "kernels/sm90/range_exchange.cuh"
+#include "kernels/sm90/tensor_map.h"
+#include "kernels/sm90/tile_epilogue.cuh"
+
+namespace gemmd::sm90 {
+namespace persistent {
+
+constexpr int kConsumers = kBlockChannels / kTileChannels;
+constexpr int kConsumerWarps = kConsumers * kWarpgroupWarps;
+constexpr int kProducerWarp = kConsumerWarps;
+constexpr int kHelperThreads = kWarpgroupThreads - kWarpThreads;
+constexpr int kThreads = (kConsumers + 1) * kWarpgroupThreads;
+constexpr int kStripBytes = kStripRows * kSwizzleBytes;  // In a stage.
+constexpr int kMostStages = 8;
+constexpr int kMostStagingBoxes = 6;
+// The producer's warpgroup gives up its registers, since a consumer's totals alone take 128.
+constexpr int kProducerRegisters = 40;
+constexpr int kConsumerRegisters = 232;
+static_assert(kProducerRegisters + kConsumers * kConsumerRegisters <= 512);
+
+// Shared memory holds this, the consumers' staging boxes, and the ring.
+struct alignas(1024) SharedHead {
+  TileNotes notes[2];
+  uint64_t note_barriers[2 * 2];
+  uint64_t exchange_barriers[2];
+  uint64_t staging_barriers[kConsumers][2 * kMostStagingBoxes];
+  uint64_t stage_barriers[2 * kMostStages];
+};
+
+template <typename Source>
+struct Arguments {
+  CUtensorMap activations;
+  CUtensorMap result;
+  Source weights;
+  TileScheduler scheduler;
+  Output output;
+  int last_tile;
+  bool paired;
+  bool mapped;        // `result` describes D.
+  int staging_boxes;  // For each consumer.
+  int ring;           // Where it starts.
+  int stages;
+  int stage_bytes;
+  int slots;  // Where a stage's weights start.
+};
+
+template <typename Mainloop>
+class Block {
+ public:
+  __device__ Block(const Arguments<typename Mainloop::Source>& arguments, std::byte* shared)
+      : arguments_(arguments),
+        tiles_(arguments.scheduler),
+        head_(*reinterpret_cast<SharedHead*>(shared)),
+        stages_(shared + arguments.ring),
+        ring_(reinterpret_cast<Barrier*>(head_.stage_barriers), arguments.stages, arguments.stage_bytes,
+              arguments.paired),
+        note_ring_(reinterpret_cast<Barrier*>(head_.note_barriers), 2, 1) {}
+
+  // Called by one thread of each warp.
+  __device__ void Initialize(int warp) const {
+    if (warp < kConsumerWarps) {
+      ring_.Initialize(warp, kConsumerWarps, /*filling_threads=*/1, kConsumerWarps);
+      Staging(warp / kWarpgroupWarps).Initialize(warp % kWarpgroupWarps);
+    } else if (warp == kProducerWarp) {
+      PrefetchDescriptor(arguments_.activations);
+      arguments_.weights.PrefetchDescriptor();
+      Exchange().Initialize();
+    } else {
+      note_ring_.Initialize(warp - kProducerWarp - 1, 3, kHelperThreads, kConsumerWarps + kConsumers);
+      if (arguments_.mapped) PrefetchDescriptor(arguments_.result);
+    }
+  }
+
+  __device__ void Produce() {
+    const int slot_bytes = arguments_.weights.shape().slot_bytes;
+    if (const Tile first = tiles_[0]; first.steps > 0) {
+#pragma unroll 1
+      for (int i = 0; i < kConsumers; ++i)
+        arguments_.weights.PrefetchToL2(WeightTile(first, i), first.first_step,
+                                        min(arguments_.stages, first.steps), CacheHint::EVICT_NORMAL);
+    }
+    cudaGridDependencySynchronize();
+#pragma unroll 1
+    for (int turn = 0; turn < tiles_.turns(); ++turn) {
+      const Tile tile = tiles_[turn];
+#pragma unroll 1
+      for (int step = tile.first_step; step < tile.first_step + tile.steps; ++step, ring_.Advance()) {
+        std::byte* stage = stages_ + ring_.offset();
+        ring_.WaitUntilDrained();
+        ring_.filled().arrive_and_expect_tx(tile.strips * kStripBytes + kConsumers * slot_bytes);
+        RequestActivations(stage, tile, step);
+#pragma unroll 1
+        for (int i = 0; i < kConsumers; ++i) {
+          arguments_.weights.Request(stage + arguments_.slots + i * slot_bytes, WeightTile(tile, i), step, 1,
+                                     ring_.filled(), CacheHint::EVICT_NORMAL);
+        }
+      }
+    }
+    // A block's barriers must outlast the other block's arrivals. An exchange sees to that by itself.
+    if (!arguments_.paired || tiles_.ends_split()) return;
+#pragma unroll 1
+    for (int i = 0; i < arguments_.stages; ++i, ring_.Advance()) ring_.WaitUntilDrained();
+  }
+
+  // The helpers keep one tile ahead with the notes. The first two also send a consumer's chunks each.
+  __device__ void Help(int helper) {
+    StagedStore staging = Staging(helper);
+    StageRing writing = note_ring_;
+    cudaGridDependencySynchronize();
+#pragma unroll 1
+    for (int turn = 0; turn <= tiles_.turns(); ++turn, writing.Advance()) {
+      if (turn < tiles_.turns()) {
+        writing.WaitUntilDrained();
+        head_.notes[writing.offset()].Fill(tiles_[turn], arguments_.output, Mainloop::kSumScale,
+                                           helper * kWarpThreads + LaneIndex(), kHelperThreads);
+        writing.filled().arrive();
+      }
+      if (turn == 0 || helper >= kConsumers) continue;
+      note_ring_.WaitUntilFilled();
+      const TileNotes& notes = head_.notes[note_ring_.offset()];
+#pragma unroll 1
+      for (uint32_t left = Uniform(notes.owned); left != 0; left &= left - 1) {
+        const int row = notes.first_row + (__ffs(left) - 1) * kChunkRows;
+        const int column = notes.first_column + helper * kTileChannels;
+        if (arguments_.mapped) {
+          staging.Send(arguments_.result, row, column);
+        } else if (arguments_.output.dtype() == DType::kFloat32) {
+          staging.SendByHand<uint32_t>(arguments_.output, row, column);
+        } else {
+          staging.SendByHand<uint16_t>(arguments_.output, row, column);
+        }
+      }
+      note_ring_.Release();
+      note_ring_.Advance();
+    }
+    StagedStore::Drain();
+  }
+
+  __device__ void Consume(int consumer) {
+    Mainloop mainloop(arguments_.weights,
+                      stages_ + arguments_.slots + consumer * arguments_.weights.shape().slot_bytes, stages_);
+    StagedStore staging = Staging(consumer);
+    mainloop.Prepare(WeightTile(tiles_[0], consumer));
+#pragma unroll 1
+    for (int turn = 0; turn < tiles_.turns(); ++turn, note_ring_.Advance()) {
+      const Tile tile = tiles_[turn];
+      const Walk walk{tile.first_row, tile.first_step, 1, tile.steps};
+      Sums<kTallRows> totals{};
+      if (tile.strips == 2) {
+        totals = mainloop.template Accumulate<kTallRows>(ring_, walk);
+      } else {
+        const Sums<kStripRows> strip = mainloop.template Accumulate<kStripRows>(ring_, walk);
+#pragma unroll
+        for (int i = 0; i < Sums<kStripRows>::kCount; ++i) totals.values[i] = strip.values[i];
+      }
+      mainloop.Prepare(WeightTile(tiles_[turn + 1], consumer));
+      note_ring_.WaitUntilFilled();
+      const TileNotes& notes = head_.notes[note_ring_.offset()];
+      if (tile.ranges > 1) Exchange().Add(totals, Uniform(notes.chunks), Uniform(notes.owned));
+      StoreTile(arguments_.output, notes, totals, staging);
+      note_ring_.Release();
+    }
+  }
+
+ private:
+  // A tile past the weight's end repeats the last one, and is not stored.
+  __device__ int WeightTile(const Tile& tile, int consumer) const {
+    return min(tile.across * kConsumers + consumer, arguments_.last_tile);
+  }
+
+  __device__ RangeExchange<kConsumerWarps> Exchange() const {
+    return {stages_, head_.exchange_barriers, tiles_.ranges()};
+  }
+
+  __device__ StagedStore Staging(int consumer) const {
+    return {reinterpret_cast<std::byte*>(&head_ + 1) +
+                consumer * arguments_.staging_boxes * StagedStore::kBoxBytes,
+            arguments_.staging_boxes,
+            reinterpret_cast<Barrier*>(head_.staging_barriers[consumer % kConsumers]),
+            arguments_.output.dtype() == DType::kFloat32};
+  }
+
+  // A pair's blocks each load every other half of a strip, for both.
+  __device__ void RequestActivations(std::byte* stage, const Tile& tile, int step) const {
+    const bool shared = arguments_.paired && tile.ranges == 1;
+    const int box_rows = kStripRows >> int{arguments_.paired};
+#pragma unroll 1
+    for (int row = shared ? blockIdx.x % 2 * box_rows : 0; row < tile.strips * kStripRows;
+         row += box_rows << int{shared}) {
+      BoxLoad(stage + row * kSwizzleBytes, arguments_.activations, step * kSwizzleBytes, tile.first_row + row,
+              ring_.filled(), shared);
+    }
+  }
+
+  const Arguments<typename Mainloop::Source>& arguments_;
+  const TileScheduler& tiles_;
+  SharedHead& head_;
+  std::byte* stages_;
+  StageRing ring_;
+  StageRing note_ring_;
+};
+
+template <typename Mainloop>
+__global__ void __launch_bounds__(kThreads, 1)
+    Persistent(const __grid_constant__ Arguments<typename Mainloop::Source> arguments) {
+  static_assert(Mainloop::kStepBoxes == 1);
+  extern __shared__ __align__(1024) std::byte shared[];
+  Block<Mainloop> block(arguments, shared);
+  const int warp = WarpIndex();
+  if (cute::elect_one_sync()) {
+    block.Initialize(warp);
+    cutlass::arch::fence_barrier_init();
+  }
+  __syncwarp();
+  cute::cluster_arrive_relaxed();
+  __syncthreads();
+  cute::cluster_wait();
+  cudaTriggerProgrammaticLaunchCompletion();
+
+  if (warp >= kConsumerWarps) {
+    cutlass::arch::warpgroup_reg_dealloc<kProducerRegisters>();
+    if (warp > kProducerWarp) {
+      block.Help(warp - kProducerWarp - 1);
+    } else if (cute::elect_one_sync()) {
+      block.Produce();
+    }
+  } else {
+    cutlass::arch::warpgroup_reg_alloc<kConsumerRegisters>();
+    block.Consume(warp / kWarpgroupWarps);
+  }
+}
+
+}  // namespace persistent
+
+template <typename Mainloop>
+absl::Status LaunchPersistent(const Problem& problem, const PersistentConfig& config,
+                              const LaunchContext& context) {
+  using persistent::kConsumers;
+  const typename Mainloop::Source weights(problem);
+  const WeightSteps& shape = weights.shape();
+  const TileGrid tiles(problem.m(), problem.n(), config);
+  const int slots = tiles.height * persistent::kStripBytes;
+  const auto stage_bytes = static_cast<int>(RoundUp(slots + kConsumers * shape.slot_bytes, kKiB));
+  // Four stages come first, and then as many staging boxes as fit.
+  constexpr int kFreeBytes = SharedBytesFor(1) - sizeof(persistent::SharedHead);
+  constexpr int kStagingStep = kConsumers * StagedStore::kBoxBytes;
+  const int staging_boxes =
+      std::clamp((kFreeBytes - 4 * stage_bytes) / kStagingStep, 4, persistent::kMostStagingBoxes);
+  persistent::Arguments<typename Mainloop::Source> arguments{
+      .weights = weights,
+      .scheduler = TileScheduler(tiles, static_cast<int>(shape.steps), config),
+      .output = Output(problem),
+      .last_tile = static_cast<int>(shape.tiles - 1),
+      .paired = config.paired,
+      .mapped = FitsCopyEngine(problem.d) &&
+                ByteCount(problem.d.dtype, problem.n() + 2 * kBlockChannels) <= INT32_MAX,
+      .staging_boxes = staging_boxes,
+      .ring = static_cast<int>(sizeof(persistent::SharedHead)) + staging_boxes * kStagingStep,
+      .stages = std::min((kFreeBytes - staging_boxes * kStagingStep) / stage_bytes, persistent::kMostStages),
+      .stage_bytes = stage_bytes,
+      .slots = slots};
+  ABSL_ASSIGN_OR_RETURN(arguments.activations, MapActivations(problem, kStripRows >> int{config.paired},
+                                                              context.stream, context.workspace));
+  if (arguments.mapped) {
+    ABSL_ASSIGN_OR_RETURN(arguments.result, DescribeBoxes(problem.d, kChunkRows));
+  }
+  const Grid grid{.blocks = dim3(config.clusters * config.ranges),
+                  .cluster_blocks = config.ranges,
+                  .threads = persistent::kThreads,
+                  .shared_bytes = arguments.ring + arguments.stages * stage_bytes};
+  return Launch<persistent::Persistent<Mainloop>>(grid, arguments, context);
+}
+
+}  // namespace gemmd::sm90
