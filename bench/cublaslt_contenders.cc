@@ -1,6 +1,8 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "bench/bias_and_silu.h"
 #include "bench/contender.h"
 #include "kernels/fallback/cublaslt_library.h"
 
@@ -19,17 +21,22 @@ absl::StatusOr<Contender> InType(const Workload& workload, const std::shared_ptr
                              .b = weight->view().Transposed(),
                              .d = workload.result().view(),
                              .scratch = scratch.get()};
-  Contender contender{.implementation = IsFloat8(dtype) ? "cublaslt_fp8" : "cublaslt_bf16",
-                      .weights = {weight, weight->view().data},
-                      .weight_bytes = weight->spec().TotalBytes()};
+  Contender contender{
+      .implementation = absl::StrCat("cublaslt_", dtype == DType::kBFloat16 ? "bf" : "fp", Bits(dtype)),
+      .weights = {weight, weight->view().data},
+      .weight_bytes = weight->spec().TotalBytes()};
   // No candidates means that the library refuses the shape, and then it has no line.
   for (const auto& algorithm :
        library->Candidates(product, kCandidates).value_or(std::vector<cublasLtMatmulAlgo_t>())) {
-    contender.variants.emplace_back([=, owned = std::pair(activations, scratch)](std::byte* weights) {
-      PlainProduct on_copy = product;
-      on_copy.b.data = weights;
-      return library->Multiply(on_copy, algorithm, gpu.stream);
-    });
+    contender.variants.emplace_back(
+        [=, &workload, owned = std::pair(activations, scratch)](std::byte* weights) -> absl::Status {
+          PlainProduct on_copy = product;
+          on_copy.b.data = weights;
+          ABSL_RETURN_IF_ERROR(library->Multiply(on_copy, algorithm, gpu.stream));
+          const std::optional<DeviceTensor>& bias = workload.operands().bias;
+          return bias ? AddBiasAndSilu(gpu.stream, product.d, static_cast<const float*>(bias->view().data))
+                      : absl::OkStatus();
+        });
   }
   return contender;
 }
@@ -39,9 +46,10 @@ absl::StatusOr<Contender> InType(const Workload& workload, const std::shared_ptr
 Contenders CublasLtContenders(const Workload& workload) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<CublasLt> library, CublasLt::Open());
   std::vector<Contender> contenders;
-  ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(), InType(workload, library, DType::kBFloat16));
-  if (IsFloat8(workload.activations().spec().dtype)) {
-    ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(), InType(workload, library, DType::kFloat8E4M3));
+  const DType dtype = workload.activations().spec().dtype;
+  ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(), InType(workload, library, dtype));
+  if (IsFloat8(dtype) && workload.weight().spec().dtype == DType::kInt4) {
+    ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(), InType(workload, library, DType::kBFloat16));
   }
   return contenders;
 }

@@ -1,38 +1,47 @@
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "bench/contender.h"
 #include "kernels/execution.h"
-#include "kernels/sm90/cost_model.h"
-#include "kernels/sm90/int4_kernel.h"
 
 namespace gemmd::bench {
 namespace {
 
-// Runs the product as the server does. With `quantizing`, it starts from BF16 activations.
-absl::StatusOr<Contender> Ours(const Workload& workload, std::string name, bool overlap, Precision precision,
-                               bool quantizing) {
+struct Request {
+  std::string name;
+  const Registry& registry;
+  Precision precision = Precision::kDefault;
+  bool quantizing = false;  // It starts from BF16 activations.
+  std::string_view kernel;
+};
+
+// Runs the product as the server does. Fails if a forced kernel does not fit.
+absl::StatusOr<Contender> Ours(const Workload& workload, const Request& request) {
   const Gpu& gpu = workload.gpu();
-  const DType dtype = workload.activations().spec().dtype;
-  const std::shared_ptr<Kernel> kernel = sm90::MakeInt4Kernel(
-      gpu.device.info(), IsFloat8(dtype) ? sm90::Int4Activations::kFloat8 : sm90::Int4Activations::kFloat16,
-      overlap);
-  std::shared_ptr<const DeviceTensor> activations(std::shared_ptr<void>(), &workload.activations());
-  if (quantizing) {
-    ABSL_ASSIGN_OR_RETURN(activations, Rounded(gpu, workload.activations(), DType::kBFloat16));
+  Operands<TensorSpec> specs =
+      workload.operands().Map([](const DeviceTensor& tensor) { return tensor.spec(); });
+  Operands<TensorView> views =
+      workload.operands().Map([](const DeviceTensor& tensor) { return tensor.view(); });
+  std::shared_ptr<DeviceTensor> widened;
+  if (request.quantizing) {
+    ABSL_ASSIGN_OR_RETURN(widened, Rounded(gpu, workload.activations(), DType::kBFloat16));
+    specs.a = widened->spec();
+    views.a = widened->view();
   }
   Product product = workload.product();
-  product.options.precision = precision;
-  product.options.quantize_activations = quantizing;
-  ABSL_ASSIGN_OR_RETURN(const Plan plan, kernel->MakePlan(ProblemToPlan(
-                                             product, {activations->spec(), workload.weight().spec()})));
+  product.options.precision = request.precision;
+  product.options.quantize_activations = request.quantizing;
+  ABSL_ASSIGN_OR_RETURN(const Plan plan,
+                        request.registry.Choose(ProblemToPlan(product, specs), request.kernel));
 
-  Contender contender = OnPackedWeight(workload, std::move(name));
-  contender.precision = precision;
+  Contender contender = OnOwnWeight(workload, request.name);
+  contender.precision = request.precision;
+  contender.fits_graph = plan.kernel->name() != "sm90_fp32";
   contender.variants.emplace_back(
-      [=, &workload, owned = kernel, workspace = std::make_shared<Workspace>(gpu.pool)](std::byte* weights) {
-        TensorView copy = workload.weight().view();
-        copy.data = weights;
+      [=, &workload, owned = widened, workspace = std::make_shared<Workspace>(gpu.pool)](std::byte* weights) {
+        Operands<TensorView> on_copy = views;
+        on_copy.b.data = weights;
         workspace->Release();  // Launches on one stream can share their scratch memory.
-        return QueueSlice(product, plan, {.matrices = 1, .rows = product.m}, {activations->view(), copy},
+        return QueueSlice(product, plan, {.matrices = 1, .rows = product.m}, on_copy,
                           workload.result().view().data, gpu.stream, *workspace);
       });
   return contender;
@@ -40,21 +49,28 @@ absl::StatusOr<Contender> Ours(const Workload& workload, std::string name, bool 
 
 }  // namespace
 
-Contenders GemmdContenders(const Workload& workload) {
-  if (workload.gpu().device.info().compute_capability != 90)
-    return absl::FailedPreconditionError("this suite needs a Hopper GPU");
-  const bool float8 = IsFloat8(workload.activations().spec().dtype);
-  std::vector<Contender> contenders;
-  for (Precision precision : {Precision::kDefault, Precision::kFast}) {
-    // Elsewhere the two are the same code.
-    if (precision == Precision::kFast && (!float8 || workload.product().m <= sm90::kMergeRows)) continue;
-    ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(), Ours(workload, "gemmd", false, precision, false));
-    ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(),
-                          Ours(workload, "gemmd_overlapped", true, precision, false));
+Contenders GemmdContenders(const Workload& workload, const Registry& plain, const Registry& overlapped,
+                           bool every_kernel) {
+  std::vector<Request> requests = {{"gemmd", plain}, {"gemmd_overlapped", overlapped}};
+  if (IsFloat8(workload.activations().spec().dtype)) {
+    // With fewer rows, the two precisions run the same code.
+    if (workload.product().m > 64) {
+      requests.push_back({"gemmd", plain, Precision::kFast});
+      requests.push_back({"gemmd_overlapped", overlapped, Precision::kFast});
+    }
+    if (workload.weight().spec().dtype == DType::kInt4)
+      requests.push_back({"gemmd_quantizing", overlapped, Precision::kDefault, true});
   }
-  if (float8) {
-    ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(),
-                          Ours(workload, "gemmd_quantizing", true, Precision::kDefault, true));
+  std::vector<Contender> contenders;
+  for (const Request& request : requests) {
+    ABSL_ASSIGN_OR_RETURN(contenders.emplace_back(), Ours(workload, request));
+  }
+  if (!every_kernel) return contenders;
+  for (const std::unique_ptr<Kernel>& kernel : overlapped.kernels()) {
+    absl::StatusOr<Contender> forced = Ours(workload, {.name = absl::StrCat("gemmd_forced_", kernel->name()),
+                                                       .registry = overlapped,
+                                                       .kernel = kernel->name()});
+    if (forced.ok()) contenders.push_back(*std::move(forced));
   }
   return contenders;
 }

@@ -28,7 +28,7 @@ Contenders ReadOnlyContenders(const Workload& workload) {
   std::vector<Contender> contenders;
   for (bool overlap : {false, true}) {
     Contender& contender =
-        contenders.emplace_back(OnPackedWeight(workload, overlap ? "read_only_overlapped" : "read_only"));
+        contenders.emplace_back(OnOwnWeight(workload, overlap ? "read_only_overlapped" : "read_only"));
     contender.writes_result = false;
     for (int blocks_each : {1, 2, 4}) {
       contender.variants.emplace_back([=, &workload, bytes = contender.weight_bytes](std::byte* weights) {

@@ -16,7 +16,7 @@ const char* Name(Precision precision) { return precision == Precision::kFast ? "
 
 Report::Report(std::string suite, DType activations, std::ostream& text, std::ostream& csv)
     : suite_(std::move(suite)), activations_(activations), text_(text), csv_(csv) {
-  text_ << absl::StreamFormat("%6s %7s %7s  %-22s %-9s %10s  %s\n", "M", "N", "K", "implementation",
+  text_ << absl::StreamFormat("%6s %7s %7s  %-25s %-9s %10s  %s\n", "M", "N", "K", "implementation",
                               "precision", "us", "error");
   csv_ << "suite,m,n,k,dtype,precision,implementation,microseconds,error\n";
 }
@@ -25,7 +25,7 @@ void Report::Add(const Measurement& measurement) {
   const auto [m, n, k] = measurement.size;
   const double microseconds = absl::ToDoubleMicroseconds(measurement.time);
   const std::string error = measurement.error ? absl::StrFormat("%.1e", *measurement.error) : "";
-  text_ << absl::StreamFormat("%6d %7d %7d  %-22s %-9s %10.2f  %s\n", m, n, k, measurement.implementation,
+  text_ << absl::StreamFormat("%6d %7d %7d  %-25s %-9s %10.2f  %s\n", m, n, k, measurement.implementation,
                               Name(measurement.precision), microseconds, error)
         << std::flush;
   csv_ << absl::StreamFormat("%s,%d,%d,%d,%v,%s,%s,%.2f,%s\n", suite_, m, n, k, activations_,
@@ -44,7 +44,7 @@ void Report::PrintMeans() const {
   text_ << "\nGeometric means\n";
   for (const auto& [key, total] : logs) {
     const auto& [m, implementation, precision] = key;
-    text_ << absl::StreamFormat("%6d %8d shapes  %-22s %-9s %10.2f\n", m, total.first, implementation,
+    text_ << absl::StreamFormat("%6d %8d shapes  %-25s %-9s %10.2f\n", m, total.first, implementation,
                                 Name(precision), std::exp(total.second / total.first));
   }
 }

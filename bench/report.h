@@ -15,7 +15,8 @@ struct Measurement {
   std::string implementation;
   Precision precision = Precision::kDefault;
   absl::Duration time;
-  std::optional<double> error;  // Against FP64 on the INT4 weight, so a peer's rounding of it counts.
+  std::optional<double>
+      error;  // Against FP64 on the workload's own weight, so a peer's rounding of it counts.
 };
 
 class Report {

@@ -46,17 +46,22 @@ absl::StatusOr<ColdWeights> ColdWeights::Create(Device& device, Stream& stream, 
   return ColdWeights(std::move(memory), stride, copies);
 }
 
-absl::StatusOr<absl::Duration> ColdWeights::Time(const Launch& launch, Stream& stream) const {
+absl::StatusOr<absl::Duration> ColdWeights::Time(const Launch& launch, Stream& stream, bool in_graph) const {
   const auto queue_all = [&]() -> absl::Status {
     for (int64_t i = 0; i < copies_; ++i) ABSL_RETURN_IF_ERROR(launch(memory_.get() + i * stride_));
     return absl::OkStatus();
   };
   ABSL_RETURN_IF_ERROR(launch(memory_.get()));  // Loads the kernel's code.
-  ABSL_ASSIGN_OR_RETURN(const Replay replay, Capture(stream.ForLaunch(), queue_all));
+  Replay replay;
+  if (in_graph) {
+    ABSL_ASSIGN_OR_RETURN(replay, Capture(stream.ForLaunch(), queue_all));
+  }
   std::array<absl::Duration, 5> times;
   for (absl::Duration& time : times) {
     ABSL_RETURN_IF_ERROR(stream.Mark(0));
-    ABSL_RETURN_IF_ERROR(CudaStatus(cudaGraphLaunch(replay.get(), stream.ForLaunch()), "replaying a graph"));
+    ABSL_RETURN_IF_ERROR(
+        in_graph ? CudaStatus(cudaGraphLaunch(replay.get(), stream.ForLaunch()), "replaying a graph")
+                 : queue_all());
     ABSL_RETURN_IF_ERROR(stream.Mark(1));
     ABSL_RETURN_IF_ERROR(stream.Synchronize());
     ABSL_ASSIGN_OR_RETURN(time, stream.Between(0, 1));

@@ -17,8 +17,9 @@ class ColdWeights {
   static absl::StatusOr<ColdWeights> Create(Device& device, Stream& stream, const void* weights,
                                             int64_t bytes);
 
-  // The median of five replays of a graph of back-to-back launches, divided by their number.
-  absl::StatusOr<absl::Duration> Time(const Launch& launch, Stream& stream) const;
+  // The median of five replays of a graph of back-to-back launches, divided by their number. Without
+  // `in_graph`, they are launched anew each time.
+  absl::StatusOr<absl::Duration> Time(const Launch& launch, Stream& stream, bool in_graph = true) const;
 
   std::byte* first_copy() const { return memory_.get(); }
 

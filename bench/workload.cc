@@ -55,24 +55,25 @@ absl::StatusOr<std::shared_ptr<DeviceTensor>> Rounded(const Gpu& gpu, const Devi
 }
 
 Workload::Workload(const Gpu& gpu, Product product, Tensor weight_period, std::vector<double> exact,
-                   DeviceTensor activations, DeviceTensor weight, DeviceTensor result)
+                   Operands<DeviceTensor> operands, DeviceTensor result)
     : gpu_(gpu),
       product_(std::move(product)),
       weight_period_(std::move(weight_period)),
       exact_(std::move(exact)),
-      activations_(std::move(activations)),
-      weight_(std::move(weight)),
+      operands_(std::move(operands)),
       result_(std::move(result)) {}
 
-absl::StatusOr<Workload> Workload::Create(const Gpu& gpu, ProblemSize size, DType activations) {
+absl::StatusOr<Workload> Workload::Create(const Gpu& gpu, ProblemSize size, WorkloadKind kind) {
+  const DType activations = kind.activations;
   // Peers take no row scales and no negative group scales. Ours still reads and applies a scale of 1.
   TensorSpec a_spec{activations, {kActivationPeriod, size.k}};
   if (IsFloat8(activations)) a_spec.quant = {.block_rows = 1};
   const QuantSpec groups{.scale_dtype = DType::kBFloat16, .block_rows = 1, .block_columns = kGroupSize};
   Operands<Tensor> period;
   ABSL_ASSIGN_OR_RETURN(period.a, RandomWithScales(a_spec, [](double) { return 1.0; }));
-  ABSL_ASSIGN_OR_RETURN(period.b, RandomWithScales({DType::kInt4, {kWeightPeriod, size.k}, groups},
-                                                   [](double scale) { return std::fabs(scale); }));
+  TensorSpec b_spec{kind.weight, {kWeightPeriod, size.k}};
+  if (kind.weight == DType::kInt4) b_spec.quant = groups;
+  ABSL_ASSIGN_OR_RETURN(period.b, RandomWithScales(b_spec, [](double scale) { return std::fabs(scale); }));
   if (IsFloat8(activations)) {
     // With 7 as each row's largest value, quantizing the row again changes nothing.
     std::vector<double> values = period.a.Values();
@@ -81,17 +82,26 @@ absl::StatusOr<Workload> Workload::Create(const Gpu& gpu, ProblemSize size, DTyp
     ABSL_ASSIGN_OR_RETURN(period.a,
                           Tensor::Create(a_spec, {peaked.part(Part::kValues), period.a.part(Part::kScales)}));
   }
-  const MatmulOptions options{.transpose_b = true, .out_dtype = DType::kBFloat16};
+  if (kind.bias_and_silu) period.bias = RandomTensor({DType::kFloat32, {kWeightPeriod}}, 1);
+  const MatmulOptions options{.transpose_b = true,
+                              .activation = kind.bias_and_silu ? Activation::kSilu : Activation::kNone,
+                              .out_dtype = IsFloat8(activations) ? DType::kBFloat16 : activations};
   ABSL_ASSIGN_OR_RETURN(std::vector<double> exact, Fp64Reference(period, options));
 
-  ABSL_ASSIGN_OR_RETURN(const Tensor a, RepeatRows(period.a, size.m));
-  ABSL_ASSIGN_OR_RETURN(const Tensor b, RepeatRows(period.b, size.n));
-  ABSL_ASSIGN_OR_RETURN(Product product, InferProduct({a.spec(), b.spec()}, options));
-  ABSL_ASSIGN_OR_RETURN(DeviceTensor device_a, DeviceTensor::Upload(gpu.device, gpu.stream, a));
-  ABSL_ASSIGN_OR_RETURN(DeviceTensor device_b, DeviceTensor::Upload(gpu.device, gpu.stream, b));
+  Operands<Tensor> whole;
+  ABSL_ASSIGN_OR_RETURN(whole.a, RepeatRows(period.a, size.m));
+  ABSL_ASSIGN_OR_RETURN(whole.b, RepeatRows(period.b, size.n));
+  if (period.bias) {
+    ABSL_ASSIGN_OR_RETURN(whole.bias, RepeatRows(*period.bias, size.n));
+  }
+  ABSL_ASSIGN_OR_RETURN(Product product,
+                        InferProduct(whole.Map([](const Tensor& tensor) { return tensor.spec(); }), options));
+  ABSL_ASSIGN_OR_RETURN(Operands<DeviceTensor> operands, whole.TryMap([&](const Tensor& tensor) {
+    return DeviceTensor::Upload(gpu.device, gpu.stream, tensor);
+  }));
   ABSL_ASSIGN_OR_RETURN(DeviceTensor result, DeviceTensor::Allocate(gpu.device, product.result));
-  return Workload(gpu, std::move(product), std::move(period.b), std::move(exact), std::move(device_a),
-                  std::move(device_b), std::move(result));
+  return Workload(gpu, std::move(product), std::move(period.b), std::move(exact), std::move(operands),
+                  std::move(result));
 }
 
 absl::Status Workload::Poison() const {

@@ -26,19 +26,26 @@ struct Gpu {
 absl::StatusOr<std::shared_ptr<DeviceTensor>> Rounded(const Gpu& gpu, const DeviceTensor& tensor,
                                                       DType dtype);
 
-// Activations of some float type times an INT4 weight in groups of 128, with a BF16 result. The operands'
+struct WorkloadKind {
+  DType activations = DType::kBFloat16;
+  DType weight = DType::kInt4;  // In groups of 128, if INT4.
+  bool bias_and_silu = false;
+};
+
+// A product with an N×K weight. The result is BF16, unless the activations are FP16 or FP32. The operands'
 // rows repeat with a period that no tile shares, so a small FP64 reference can judge every element.
 class Workload {
  public:
   static constexpr int64_t kGroupSize = 128;
 
-  static absl::StatusOr<Workload> Create(const Gpu& gpu, ProblemSize size, DType activations);
+  static absl::StatusOr<Workload> Create(const Gpu& gpu, ProblemSize size, WorkloadKind kind);
 
   const Gpu& gpu() const { return gpu_; }
   const Product& product() const { return product_; }
   const Tensor& weight_period() const { return weight_period_; }
-  const DeviceTensor& activations() const { return activations_; }
-  const DeviceTensor& weight() const { return weight_; }
+  const DeviceTensor& activations() const { return operands_.a; }
+  const DeviceTensor& weight() const { return operands_.b; }
+  const Operands<DeviceTensor>& operands() const { return operands_; }
   const DeviceTensor& result() const { return result_; }
 
   // Fills the result with NaN.
@@ -48,14 +55,13 @@ class Workload {
 
  private:
   Workload(const Gpu& gpu, Product product, Tensor weight_period, std::vector<double> exact,
-           DeviceTensor activations, DeviceTensor weight, DeviceTensor result);
+           Operands<DeviceTensor> operands, DeviceTensor result);
 
   Gpu gpu_;
   Product product_;
   Tensor weight_period_;
   std::vector<double> exact_;
-  DeviceTensor activations_;
-  DeviceTensor weight_;
+  Operands<DeviceTensor> operands_;
   DeviceTensor result_;
 };
 

@@ -7,6 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "kernels/check.h"
 #include "kernels/fallback/fallback_kernel.h"
+#include "kernels/sm90/dense_kernel.h"
+#include "kernels/sm90/float32_kernel.h"
 #include "kernels/sm90/int4_kernel.h"
 #include "tensor/text.h"
 
@@ -22,19 +24,29 @@ absl::Status CheckExamples(Device& device, const Kernel& kernel) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo& device) {
+absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo& device, bool overlap) {
   std::vector<std::unique_ptr<Kernel>> kernels;
   if (device.compute_capability == 90) {
-    kernels.push_back(sm90::MakeInt4Kernel(device, sm90::Int4Activations::kFloat8));
-    kernels.push_back(sm90::MakeInt4Kernel(device, sm90::Int4Activations::kFloat16));
+    kernels.push_back(sm90::MakeInt4Kernel(device, sm90::Int4Activations::kFloat8, overlap));
+    kernels.push_back(sm90::MakeInt4Kernel(device, sm90::Int4Activations::kFloat16, overlap));
+    kernels.push_back(sm90::MakeDenseKernel(device, overlap));
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Blas> blas, OpenCublasLt(device));
+    kernels.push_back(sm90::MakeFloat32Kernel(device, MakeFallbackKernel(std::move(blas))));
   }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Blas> blas, device.is_gpu() ? OpenCublasLt(device) : OpenOpenBlas());
   kernels.push_back(MakeFallbackKernel(std::move(blas)));
   return kernels;
 }
 
-absl::StatusOr<Registry> Registry::Create(Device& device) {
+absl::StatusOr<Registry> Registry::Create(Device& device, absl::Span<const std::string> disabled) {
   ABSL_ASSIGN_OR_RETURN(auto kernels, KernelsFor(device.info()));
+  for (const std::string& prefix : disabled) {
+    if (kernels.back()->name().starts_with(prefix)) {
+      return Invalid("cannot disable ", kernels.back()->name(), ", which takes what no other kernel can");
+    }
+    if (std::erase_if(kernels, [&](const auto& kernel) { return kernel->name().starts_with(prefix); }) == 0)
+      LOG(WARNING) << "no kernel on this device has a name that starts with " << Quoted(prefix);
+  }
   return Create(device, std::move(kernels));
 }
 
@@ -61,12 +73,14 @@ absl::StatusOr<Plan> Registry::Choose(const Problem& problem, std::string_view f
     if (!plan.ok()) return Invalid("kernel ", forced, " does not fit: ", plan.status().message());
     return plan;
   }
-  absl::StatusOr<Plan> plan;
-  for (const std::unique_ptr<Kernel>& kernel : kernels_) {
-    plan = kernel->MakePlan(problem);
-    if (plan.ok()) break;
+  ABSL_ASSIGN_OR_RETURN(Plan best, kernels_.back()->MakePlan(problem));
+  const auto rank = [](const Plan& plan) { return std::pair(-plan.merge_rows, plan.nanoseconds); };
+  for (const std::unique_ptr<Kernel>& kernel : absl::MakeSpan(kernels_).first(kernels_.size() - 1)) {
+    if (kernel->only_when_forced()) continue;
+    if (const absl::StatusOr<Plan> plan = kernel->MakePlan(problem); plan.ok() && rank(*plan) < rank(best))
+      best = *plan;
   }
-  return plan;
+  return best;
 }
 
 absl::StatusOr<const Kernel*> Registry::Find(std::string_view name) const {

@@ -6,12 +6,15 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "kernels/kernel.h"
 
 namespace gemmd {
 
-// Every kernel built for `device`, most specialized first. The last takes any problem.
-absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo& device);
+// Every kernel built for `device`. The last takes any problem. With `overlap`, those that can will start
+// before the kernel ahead of them has ended.
+absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo& device,
+                                                                bool overlap = true);
 
 // Thread-safe.
 class Registry {
@@ -23,9 +26,11 @@ class Registry {
 
   // Checks each kernel against the reference and drops those that fail. Fails if the last one does.
   static absl::StatusOr<Registry> Create(Device& device, std::vector<std::unique_ptr<Kernel>> kernels);
-  static absl::StatusOr<Registry> Create(Device& device);
+  // Leaves out the kernels whose names start with one of `disabled`.
+  static absl::StatusOr<Registry> Create(Device& device, absl::Span<const std::string> disabled = {});
 
-  // The plan of the first kernel that accepts `problem`, or of the one named `forced` if that is not empty.
+  // The plan of the kernel named `forced`. If that is empty, the plan with the least predicted time, except
+  // that one that merges more rows comes first: sharing a pass over B saves more than any kernel can.
   absl::StatusOr<Plan> Choose(const Problem& problem, std::string_view forced = {}) const;
 
   const std::vector<std::unique_ptr<Kernel>>& kernels() const { return kernels_; }

@@ -25,6 +25,9 @@ void DeclareFlags(CLI::App& app, ServerOptions& options) {
                  "auto, cpu, cuda or cuda:N; auto takes the CPU only if there is no GPU");
   app.add_flag("--insecure", options.insecure,
                "Allow a --listen address that other machines can reach, in plain text");
+  app.add_option("--disable-kernels", options.disabled_kernels,
+                 "Leave out kernels whose names start with one of these, such as sm90")
+      ->delimiter(',');
   app.add_option("--streams", options.streams, "Batches that can run at once")->check(CLI::Range(1, 64));
   app.add_option("--queue-bytes", options.queue_bytes,
                  "Limit on open requests' inline operands and results, such as 512MiB")

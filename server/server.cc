@@ -43,7 +43,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
                      ", and calls are neither encrypted nor authenticated; pass --insecure to allow that"));
   }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenDevice(options.device));
-  ABSL_ASSIGN_OR_RETURN(Registry registry, Registry::Create(*device));
+  ABSL_ASSIGN_OR_RETURN(Registry registry, Registry::Create(*device, options.disabled_kernels));
   const int64_t store_bytes =
       options.store_bytes > 0 ? options.store_bytes : DefaultStoreBytes(device->info());
   std::unique_ptr<Server> server(

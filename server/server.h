@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/synchronization/notification.h"
 #include "server/address.h"
@@ -19,6 +20,7 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen = "127.0.0.1:9464";  // Or "none".
   std::string device = "auto";
+  std::vector<std::string> disabled_kernels;  // By the start of their names.
   bool insecure = false;
   int streams = 3;  // One can copy in and one copy out while a third computes.
   int64_t queue_bytes = kGiB;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
+#include <type_traits>
 
 #include "tensor/portability.h"
 
@@ -19,6 +20,10 @@ GEMMD_HOST_DEVICE T Activate(Activation activation, T x) {
   if (activation == Activation::kGelu) return x / 2 * std::erfc(x * static_cast<T>(-std::numbers::sqrt2 / 2));
   constexpr auto kSlope = static_cast<T>(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
   const T logit = activation == Activation::kSilu ? x : kSlope * (x + static_cast<T>(0.044715) * x * x * x);
+#ifdef __CUDA_ARCH__
+  // Within a few last places, and several times faster. The tensor cores idle while this runs.
+  if constexpr (std::is_same_v<T, float>) return __fdividef(x, 1 + __expf(-logit));
+#endif
   return x / (1 + std::exp(-logit));
 }
 

@@ -71,8 +71,8 @@ absl::Status PrepareScales(const Workload& workload, std::byte* to) {
 Contenders CutlassContenders(const Workload& workload) {
   const Gpu& gpu = workload.gpu();
   const Product& product = workload.product();
-  if (!IsFloat8(workload.activations().spec().dtype) || product.n % 64 != 0 ||
-      product.k % Workload::kGroupSize != 0) {
+  if (!IsFloat8(workload.activations().spec().dtype) || workload.weight().spec().dtype != DType::kInt4 ||
+      workload.operands().bias || product.n % 64 != 0 || product.k % Workload::kGroupSize != 0) {
     return std::vector<Contender>();
   }
   const int64_t value_bytes = product.n * product.k / 2;

@@ -31,8 +31,8 @@ class Blas {
     std::string_view description;
     BlasTraits traits;
     int64_t scratch_bytes = 0;
-    // Requests with up to this many rows go row by row, which lets them merge. 0 if that would be slow.
-    int64_t row_by_row_limit = 0;
+    // Requests with up to this many rows take the steady way in `traits`, which lets them merge.
+    int64_t steady_limit = 0;
   };
 
   virtual ~Blas() = default;

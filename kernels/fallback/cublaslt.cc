@@ -7,6 +7,9 @@
 namespace gemmd {
 namespace {
 
+// Few enough that FP32 and FP64 still wait on memory, and that one of the library's tiles holds them all.
+constexpr int64_t kSteadyRows = 16;
+
 class CublasLtBlas final : public Blas {
  public:
   CublasLtBlas(std::unique_ptr<CublasLt> library, const DeviceInfo& device)
@@ -15,8 +18,10 @@ class CublasLtBlas final : public Blas {
               .description = "Any product on the GPU, after padding, widening or dequantizing where needed",
               .traits = {.narrow_types = true,
                          .float8 = device.compute_capability >= 89,
+                         .steady_rows = kSteadyRows,
                          .panel_bytes = 128 * kMiB},
-              .scratch_bytes = CublasLt::kScratchBytes} {}
+              .scratch_bytes = CublasLt::kScratchBytes,
+              .steady_limit = kSteadyRows} {}
 
   const Info& info() const override { return info_; }
 

@@ -63,12 +63,11 @@ class Feeder {
 // One problem's walk over its panels.
 class PanelWalk {
  public:
-  PanelWalk(const Blas& blas, const Problem& problem, bool row_by_row, Stream& stream, Workspace& workspace)
+  PanelWalk(const Blas& blas, const Problem& problem, bool steady, Stream& stream, Workspace& workspace)
       : blas_(blas),
         problem_(problem),
-        row_by_row_(row_by_row),
-        lowering_(Lower(problem, blas.info().traits, row_by_row)),
-        a_(problem.a, lowering_.a, 1, lowering_.padding),
+        lowering_(Lower(problem, blas.info().traits, steady)),
+        a_(problem.a, lowering_.a, lowering_.row_padding, lowering_.padding),
         b_(problem.b.Transposed(), lowering_.b, lowering_.padding, lowering_.padding),
         stream_(stream),
         workspace_(workspace) {}
@@ -90,7 +89,8 @@ class PanelWalk {
 
  private:
   int64_t SumBytes(int64_t matrices, int64_t m, int64_t n) const {
-    return ByteCount(lowering_.sum_dtype, matrices * m * RoundUp(n, kPitchStep));
+    return ByteCount(lowering_.sum_dtype,
+                     matrices * RoundUp(m, lowering_.row_padding) * RoundUp(n, kPitchStep));
   }
 
   absl::Status RunPanel(int64_t matrix, int64_t row, int64_t column) {
@@ -98,10 +98,10 @@ class PanelWalk {
     const int64_t m = std::min(lowering_.m, problem_.m() - row);
     const int64_t n = std::min(lowering_.n, problem_.n() - column);
     const Problem panel = problem_.Slice(matrix, matrices, row, m).Columns(column, n);
-    const TensorView sums = lowering_.direct
-                                ? panel.d
-                                : TensorView::Dense(lowering_.sum_dtype, sums_, m,
-                                                    RoundUp(n, lowering_.padding), RoundUp(n, kPitchStep));
+    const TensorView sums =
+        lowering_.direct ? panel.d
+                         : TensorView::Dense(lowering_.sum_dtype, sums_, RoundUp(m, lowering_.row_padding),
+                                             RoundUp(n, lowering_.padding), RoundUp(n, kPitchStep));
     if (problem_.k() == 0) ABSL_RETURN_IF_ERROR(stream_.Zero(sums_, SumBytes(matrices, m, n)));
     for (int64_t first_k = 0; first_k < problem_.k(); first_k += lowering_.k) {
       const int64_t k = std::min(lowering_.k, problem_.k() - first_k);
@@ -115,7 +115,7 @@ class PanelWalk {
                                            .d = sums,
                                            .accumulate = first_k > 0,
                                            .reduced = lowering_.reduced,
-                                           .row_by_row = row_by_row_,
+                                           .row_by_row = lowering_.row_by_row,
                                            .scratch = scratch_},
                                           stream_));
     }
@@ -127,7 +127,6 @@ class PanelWalk {
 
   const Blas& blas_;
   const Problem& problem_;
-  const bool row_by_row_;
   const Lowering lowering_;
   Feeder a_;
   Feeder b_;
@@ -158,8 +157,13 @@ class FallbackKernel final : public Kernel {
   }
 
   absl::StatusOr<Plan> MakePlan(const Problem& problem) const override {
-    const bool row_by_row = problem.batch == 1 && problem.m() <= blas_->info().row_by_row_limit;
-    return Plan{.kernel = this, .merge_rows = row_by_row ? kRowByRowMergeRows : 0};
+    if (problem.batch == 0 || problem.m() == 0 || problem.n() == 0) return Plan{.kernel = this};
+    const BlasTraits& traits = blas_->info().traits;
+    const bool steady = problem.batch == 1 && problem.m() <= blas_->info().steady_limit;
+    const int64_t merge_rows = traits.steady_rows > 0 ? traits.steady_rows : kRowByRowMergeRows;
+    return Plan{.kernel = this,
+                .merge_rows = steady ? merge_rows : 0,
+                .nanoseconds = PredictNanoseconds(problem, Lower(problem, traits, steady))};
   }
 
   absl::Status Run(const Problem& problem, const Plan& plan, Stream& stream,

@@ -1,8 +1,10 @@
 #include "kernels/fallback/lowering.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/epilogue.h"
+#include "kernels/ops/ops.h"
 
 namespace gemmd {
 namespace {
@@ -70,7 +72,8 @@ int64_t LinesIn(int64_t bytes, int64_t line_bytes) {
   return std::max<int64_t>(bytes / line_bytes / kStep, 1) * kStep;
 }
 
-void ChoosePanels(const Problem& problem, const BlasTraits& traits, bool row_by_row, Lowering& lowering) {
+void ChoosePanels(const Problem& problem, const BlasTraits& traits, Lowering& lowering) {
+  const bool row_by_row = lowering.row_by_row;
   const int64_t bytes = traits.panel_bytes;
   const int64_t width = ByteCount(lowering.a.dtype, 1);
   const int64_t sum_width = ByteCount(lowering.sum_dtype, 1);
@@ -100,22 +103,53 @@ void ChoosePanels(const Problem& problem, const BlasTraits& traits, bool row_by_
 
 }  // namespace
 
-Lowering Lower(const Problem& problem, const BlasTraits& traits, bool row_by_row) {
+Lowering Lower(const Problem& problem, const BlasTraits& traits, bool steady) {
   const TensorView b_by_rows = problem.b.Transposed();
   Lowering lowering{.a = {.dequantize = !HasOuterScales(problem.a)},
                     .b = {.dequantize = !HasOuterScales(b_by_rows)}};
   ChooseTypes(problem, traits, lowering);
   if (Bits(lowering.a.dtype) == 8) lowering.padding = 16;
 
+  lowering.row_by_row = steady && traits.steady_rows == 0;
+  if (steady && !lowering.row_by_row) lowering.row_padding = traits.steady_rows;
+
   const bool padded_n = problem.n() % lowering.padding != 0;
-  // Row by row, copies give every row the same alignment, wherever it stands in its batch.
-  lowering.a.copy = row_by_row || NeedsCopy(problem.a, lowering.a, lowering.padding);
+  // Copies give every row the same alignment, wherever it stands in its batch.
+  lowering.a.copy = steady || NeedsCopy(problem.a, lowering.a, lowering.padding);
   lowering.b.copy = padded_n || NeedsCopy(b_by_rows, lowering.b, lowering.padding);
-  lowering.direct = !row_by_row && !padded_n && !HasEpilogue(problem, lowering) && problem.k() > 0 &&
+  lowering.direct = !steady && !padded_n && !HasEpilogue(problem, lowering) && problem.k() > 0 &&
                     problem.k() <= kLongestK && problem.d.pitch <= kLongestPitch &&
                     LibraryWrites(problem.d.dtype, lowering);
-  ChoosePanels(problem, traits, row_by_row, lowering);
+  ChoosePanels(problem, traits, lowering);
   return lowering;
+}
+
+double PredictNanoseconds(const Problem& problem, const Lowering& lowering) {
+  constexpr double kStart = 3000;
+  constexpr double kBytesPerNanosecond = 2900;
+  const int bits = Bits(lowering.a.dtype);
+  double rate = bits == 8          ? 1400e3
+                : bits == 16       ? 790e3
+                : lowering.reduced ? 360e3
+                                   : 52e3;  // Operations a nanosecond.
+  const auto is_ragged = [&](const TensorView& view, bool copied) {
+    return !copied && ByteCount(view.dtype, view.pitch) % 16 != 0;
+  };
+  // The library's fast kernels need rows on 16-byte boundaries.
+  if (is_ragged(problem.a, lowering.a.copy) || is_ragged(problem.b, lowering.b.copy) ||
+      is_ragged(problem.d, !lowering.direct)) {
+    rate = std::min(rate, 200e3);
+  }
+  const int64_t a = problem.batch * problem.m() * problem.k();
+  const int64_t b = problem.batch * problem.n() * problem.k();
+  const int64_t d = problem.batch * problem.m() * problem.n();
+  const double arithmetic = 2 * static_cast<double>(d) * static_cast<double>(problem.k()) / rate;
+  const double memory =
+      (static_cast<double>(a + b) * bits / 8 + static_cast<double>(ByteCount(problem.d.dtype, d))) /
+      kBytesPerNanosecond;
+  return kStart + std::hypot(arithmetic, memory) + (lowering.a.copy ? ElementwiseNanoseconds(a) : 0) +
+         (lowering.b.copy ? ElementwiseNanoseconds(b) : 0) +
+         (lowering.direct ? 0 : ElementwiseNanoseconds(d));
 }
 
 }  // namespace gemmd

@@ -11,6 +11,9 @@ namespace gemmd {
 struct BlasTraits {
   bool narrow_types = false;  // Takes FP16, BF16 and INT8, and has TF32.
   bool float8 = false;
+  // A library changes a row's bits with the number of rows. The steady way around that is to give it this
+  // many every time, padded with zeros. 0 means one row after another.
+  int64_t steady_rows = 0;
   int64_t panel_bytes = 0;  // The most for each of the three panels: A, B and the sums.
 };
 
@@ -28,6 +31,8 @@ struct Lowering {
   bool direct = false;   // The library writes D itself, since there is nothing to finish.
   // 8-bit products need both operands K-major, with N and K in multiples of this; otherwise it is 1.
   int64_t padding = 1;
+  int64_t row_padding = 1;
+  bool row_by_row = false;
 
   // The size of a panel.
   int64_t matrices = 1;
@@ -36,8 +41,10 @@ struct Lowering {
   int64_t k = 1;
 };
 
-// With `row_by_row`, each row of A will be its own matrix-vector product. Nothing that affects a row's bits
-// then depends on the number of rows.
-Lowering Lower(const Problem& problem, const BlasTraits& traits, bool row_by_row);
+// With `steady`, nothing that affects a row's bits depends on the number of rows.
+Lowering Lower(const Problem& problem, const BlasTraits& traits, bool steady);
+
+// The time that cuBLASLt and the steps around it are expected to take on an H100.
+double PredictNanoseconds(const Problem& problem, const Lowering& lowering);
 
 }  // namespace gemmd

@@ -48,7 +48,7 @@ class OpenBlas final : public Blas {
   Info info_{.name = "openblas",
              .description = "Any product on the CPU, widened to FP32 or FP64",
              .traits = {.panel_bytes = 16 * kMiB},
-             .row_by_row_limit = 4};
+             .steady_limit = 4};
 };
 
 }  // namespace

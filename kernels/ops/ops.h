@@ -10,6 +10,11 @@
 
 namespace gemmd {
 
+// About how long Convert or Finish takes on an H100, for ranking kernels.
+inline double ElementwiseNanoseconds(int64_t elements) {
+  return 2000 + 0.006 * static_cast<double>(elements);
+}
+
 // Copies `matrices` matrices of any type, INT4 included, to an unscaled view of the same size, in that
 // view's type and order. Scales are applied if `dequantize`; zero points always are.
 absl::Status Convert(Stream& stream, int64_t matrices, const TensorView& from, bool dequantize,
@@ -24,6 +29,15 @@ absl::Status QuantizeRows(Stream& stream, int64_t matrices, const TensorView& fr
 // Rounds a matrix of unscaled floats to INT4 in canonical order, with BF16 scales and no zero points.
 absl::Status QuantizeGroups(Stream& stream, const TensorView& from, int64_t group_size,
                             const PerPart<void*>& to);
+
+// Three BF16 values add up to any FP32 value exactly, once it is scaled clear of the subnormals.
+constexpr int kFloat32Pieces = 3;
+constexpr float kPieceScale = 0x1p16F;
+constexpr int kPieceRun = 64;
+
+// For GPUs only. Each kPieceRun elements of a row, padded with zeros, become that many of each piece, largest
+// first. Sets `out_of_range`, in device memory, if a value is not finite or the sums could overflow.
+absl::Status SplitFloat32(Stream& stream, const TensorView& from, const TensorView& to, bool* out_of_range);
 
 // Rearranges a canonical INT4 tensor as PackedInt4Layout. With act-order, canonical[kGroupIndex] must list
 // the columns in their sorted order.

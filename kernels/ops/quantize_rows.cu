@@ -9,7 +9,7 @@
 namespace gemmd {
 namespace {
 
-constexpr int kMostThreads = 512;
+constexpr int kMostThreads = 256;
 
 // The threads that share a row: one on the CPU, a block on a GPU.
 struct Alone {
@@ -84,13 +84,14 @@ struct RowQuantizer {
   int64_t packs;  // In a row.
 };
 
-// It starts while the kernel before it ends, and the product that follows can already fetch its weights.
+// It starts while the kernel before it ends. With `release_early`, the product that follows can already fetch
+// its weights.
 template <typename Quantizer>
-__global__ void __launch_bounds__(kMostThreads, 2) QuantizeRowsKernel(Quantizer quantizer) {
+__global__ void __launch_bounds__(kMostThreads, 4)
+    QuantizeRowsKernel(Quantizer quantizer, [[maybe_unused]] bool release_early) {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
-  // Any sooner, and that product's blocks would crowd onto the multiprocessors that happened to have room.
-  cudaTriggerProgrammaticLaunchCompletion();
+  if (release_early) cudaTriggerProgrammaticLaunchCompletion();
 #endif
   quantizer.template Quantize<WholeBlock>(blockIdx.x);
 }
@@ -104,6 +105,9 @@ absl::Status Queue(const Quantizer& quantizer, int64_t lines, Stream& stream) {
   }
   // Only the code for Hopper waits by itself.
   static const bool overlaps = [] {
+    // Kernels share a multiprocessor only if they divide its memory in the same way.
+    cudaFuncSetAttribute(QuantizeRowsKernel<Quantizer>, cudaFuncAttributePreferredSharedMemoryCarveout,
+                         cudaSharedmemCarveoutMaxShared);
     cudaFuncAttributes attributes{};
     return cudaFuncGetAttributes(&attributes, QuantizeRowsKernel<Quantizer>) == cudaSuccess &&
            attributes.ptxVersion >= 90;
@@ -113,12 +117,15 @@ absl::Status Queue(const Quantizer& quantizer, int64_t lines, Stream& stream) {
   // Few rows are soonest done with a thread for each pack. Many are better in small blocks, which wait less.
   const int64_t wanted = lines <= 128 ? quantizer.packs : quantizer.packs / Quantizer::kTogether;
   const int64_t threads = std::clamp<int64_t>(RoundUp(wanted, 32), 32, kMostThreads);
+  // The next kernel's blocks avoid multiprocessors that hold ours. If we hold a good share of them but not
+  // all, the others would get two blocks each, and take twice as long.
+  const bool release_early = lines <= 16 || lines > 128;
   const cudaLaunchConfig_t launch{.gridDim = dim3(lines),
                                   .blockDim = dim3(threads),
                                   .stream = gpu,
                                   .attrs = &overlap,
                                   .numAttrs = overlaps ? 1U : 0U};
-  return CudaStatus(cudaLaunchKernelEx(&launch, QuantizeRowsKernel<Quantizer>, quantizer),
+  return CudaStatus(cudaLaunchKernelEx(&launch, QuantizeRowsKernel<Quantizer>, quantizer, release_early),
                     "launching the FP8 quantizer");
 }
 

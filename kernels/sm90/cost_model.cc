@@ -1,5 +1,5 @@
-// The constants were fitted to 3,600 timed launches on 28 weights. On those, the choice is on average within
-// 4% of the fastest launch.
+// The constants were fitted to 5,400 timed launches on some thirty weights. On those, the choice is on
+// average within 3% of the fastest launch.
 #include "kernels/sm90/cost_model.h"
 
 #include <algorithm>
@@ -14,18 +14,14 @@ namespace {
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 // Times are in nanoseconds.
-constexpr double kBytesPerNanosecond =
-    4000;  // Above memory's rate, since the blend with arithmetic adds to it.
-constexpr double kSplitKStart = 970;
-constexpr double kStoreRow = 12.7;
-constexpr double kSendRow = 6.4;  // For each warpgroup's sums, if they go to another block.
-constexpr double kEachRange = 32;
-constexpr double kSingleWarpgroupBlock = 1.13;   // Factors: its producers serve half as many MMAs,
-constexpr double kAloneOnMultiprocessor = 1.15;  // and nothing fills its waits.
-constexpr double kPersistentStart = 2200;
-constexpr double kStoreTallTile = 500;
-constexpr double kExchangeEachRange = 1400;
-constexpr double kPersistentStrip = 1.1;  // A factor: its steps are shorter than the split-K kernel's.
+constexpr double kBytesPerNanosecond = 3400;  // Above memory's rate, since blending adds to it.
+constexpr double kSplitKStart = 860;
+constexpr double kStoreRow = 16.4;
+constexpr double kSendRow = 4.7;  // For each warpgroup's sums, if they go to another block.
+constexpr double kEachRange = 35;
+constexpr double kPersistentStart = 2100;
+constexpr double kStoreTallTile = 760;
+constexpr double kExchangeEachRange = 1470;
 
 // How many clusters of each size fit 132 multiprocessors, since a cluster must lie within one GPC. Cards of
 // one model differ in this, so asking the driver would let their results differ too.
@@ -50,6 +46,12 @@ int CostModel::ResidentClusters(int blocks) const {
   return std::max(kClustersIn132[blocks] * processors_ / 132, 1);
 }
 
+double CostModel::WithMemory(double arithmetic) const {
+  const double memory =
+      static_cast<double>(shape_.tiles * shape_.steps) * shape_.slot_bytes / kBytesPerNanosecond;
+  return std::cbrt(arithmetic * arithmetic * arithmetic + memory * memory * memory);
+}
+
 double CostModel::Predict(const SplitKConfig& config, int64_t m) const {
   const auto [ranges, lanes] = config.order;
   const int64_t blocks_that_fit = WarpsThatFit(SplitKRegisters(config.rows, shape_.boxes)) / config.warps();
@@ -65,16 +67,12 @@ double CostModel::Predict(const SplitKConfig& config, int64_t m) const {
   const int64_t steps = blocks * config.warpgroups() * CeilDiv(shape_.steps, int64_t{ranges} * lanes);
 
   double step = config.rows > kMergeRows ? times_.strip : times_.few_rows + times_.each_row * config.rows;
-  if (config.warpgroups() == 1) step *= kSingleWarpgroupBlock;
-  if (warpgroups == 1) step *= kAloneOnMultiprocessor;
+  if (config.warpgroups() == 1) step *= times_.lone;
+  if (warpgroups == 1) step *= times_.lone;
   const double arithmetic = static_cast<double>(steps) * step;
-  const double memory =
-      static_cast<double>(shape_.tiles * shape_.steps) * shape_.slot_bytes / kBytesPerNanosecond;
   const double sending = kSendRow * static_cast<double>(warpgroups) / (ranges > 1 ? 1 : 2);
   const double tail = (kStoreRow + sending) * config.rows + kEachRange * ranges;
-  // The two overlap, but not perfectly.
-  return kSplitKStart + std::cbrt(arithmetic * arithmetic * arithmetic + memory * memory * memory) +
-         static_cast<double>(CeilDiv(blocks, blocks_that_fit)) * tail;
+  return kSplitKStart + WithMemory(arithmetic) + static_cast<double>(CeilDiv(blocks, blocks_that_fit)) * tail;
 }
 
 LaunchChoice CostModel::BestTiles(int64_t m, SumOrder order) const {
@@ -115,7 +113,7 @@ double CostModel::Predict(const PersistentConfig& config, int64_t m) const {
   const TileGrid grid(m, shape_.tiles * kTileChannels, config);
   const auto tile_time = [&](int64_t index, int ranges) {
     const bool tall = grid.height == 2 && index < grid.full_tiles();
-    const double step = 2 * (tall ? times_.tall : kPersistentStrip * times_.strip);
+    const double step = 2 * (tall ? times_.tall : times_.persistent_strip);
     const double end = ranges == 1 ? kStoreTallTile : kExchangeEachRange * ranges;
     return static_cast<double>(CeilDiv(shape_.steps, ranges)) * step + (tall ? end : end / 2);
   };
@@ -130,7 +128,7 @@ double CostModel::Predict(const PersistentConfig& config, int64_t m) const {
   const int64_t left = grid.tiles() - waves * blocks;
   const int ranges = config.split_tiles > 0 ? config.ranges : 1;
   const double last = left == 0 ? 0 : waves_time(blocks - left * ranges) + tile_time(waves * blocks, ranges);
-  return kPersistentStart + std::max(waves_time(0), last);
+  return kPersistentStart + WithMemory(std::max(waves_time(0), last));
 }
 
 LaunchChoice CostModel::BestPersistent(int64_t m) const {

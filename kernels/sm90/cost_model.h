@@ -15,8 +15,11 @@ constexpr int kMergeRows = 64;
 struct StepTimes {
   double few_rows;  // Up to 64 rows: this, and `each_row` for each.
   double each_row;
-  double strip;  // 128 rows.
-  double tall;   // 256 rows.
+  double strip;  // 128 rows, in each kernel.
+  double persistent_strip;
+  double tall;  // 256 rows.
+  // A factor for a block of one warpgroup, and again if it is alone: nothing then fills its waits.
+  double lone;
 };
 
 struct LaunchChoice {
@@ -37,6 +40,8 @@ class CostModel {
   LaunchChoice ForManyRows(int64_t m) const;
 
  private:
+  // Blends in the time to read the weight. The two overlap, but not perfectly.
+  double WithMemory(double arithmetic) const;
   // Infinite if a block does not fit a multiprocessor.
   double Predict(const SplitKConfig& config, int64_t m) const;
   double Predict(const PersistentConfig& config, int64_t m) const;

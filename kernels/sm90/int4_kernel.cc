@@ -1,25 +1,21 @@
 #include "kernels/sm90/int4_kernel.h"
 
 #include "kernels/epilogue.h"
-#include "kernels/sm90/cost_model.h"
 #include "kernels/sm90/int4_launch.h"
+#include "kernels/sm90/tiled_kernel.h"
 #include "tensor/text.h"
 
 namespace gemmd::sm90 {
 namespace {
 
-// The kernels count rows, channels and bytes of a row in 32 bits, with room to spare.
-constexpr int64_t kLongestK = int64_t{1} << 24;
-constexpr int64_t kLongestSide = int64_t{1} << 30;
+constexpr StepTimes kExactFloat8{112, 0.94, 240, 264, 394, 1.12};
+constexpr StepTimes kFastFloat8{112, 0.94, 229, 252, 345, 1.12};
+constexpr StepTimes k16Bit{144, 1.9, 360, 396, 574, 1.12};
 
-constexpr StepTimes kExactFloat8{.few_rows = 117, .each_row = 0.87, .strip = 243, .tall = 398};
-constexpr StepTimes kFastFloat8{.few_rows = 117, .each_row = 0.87, .strip = 233, .tall = 351};
-constexpr StepTimes k16Bit{.few_rows = 144, .each_row = 1.89, .strip = 363, .tall = 577};
-
-class Int4Kernel final : public Kernel {
+class Int4Kernel final : public TiledKernel {
  public:
-  Int4Kernel(int processors, bool float8, bool overlap)
-      : processors_(processors), float8_(float8), overlap_(overlap) {}
+  Int4Kernel(const DeviceInfo& device, bool float8, bool overlap)
+      : TiledKernel(device, overlap), float8_(float8) {}
 
   std::string_view name() const override { return float8_ ? "sm90_w4a8" : "sm90_w4a16"; }
   std::string_view description() const override {
@@ -43,7 +39,7 @@ class Int4Kernel final : public Kernel {
         for (int64_t m : {3, 30, 64}) add(m, 130, 1040, group);
       }
       // Enough rows for tiles of 128, and then for the persistent kernel.
-      for (int64_t m : {processors_ * kStripRows, processors_ * 2 * kStripRows}) {
+      for (int64_t m : {processors() * kStripRows, processors() * 2 * kStripRows}) {
         add(m, 4, 144, 128);
         if (float8_) add(m, 4, 144, 128, Precision::kFast);
       }
@@ -51,7 +47,8 @@ class Int4Kernel final : public Kernel {
     return examples;
   }
 
-  absl::StatusOr<Plan> MakePlan(const Problem& problem) const override {
+ private:
+  absl::Status CheckOperands(const Problem& problem) const override {
     const TensorView& b = problem.b;
     if (b.dtype != DType::kInt4) return Invalid("b must be int4, not ", b.dtype);
     if (!b.transposed) return Invalid("b must be an N×K weight, used with transpose_b");
@@ -61,46 +58,30 @@ class Int4Kernel final : public Kernel {
                      : Invalid("a must be bfloat16 or float16, not ", problem.a.dtype);
     }
     if (!HasOuterScales(problem.a)) return Invalid("a may have at most one scale for each row");
-    if (problem.batch > 1 || b.stored_rows != problem.n()) return Invalid("it takes no batch of matrices");
-    const auto is_float32_or_16 = [](DType dtype) { return IsWideFloat(dtype) && dtype != DType::kFloat64; };
-    if (!is_float32_or_16(problem.d.dtype) || (problem.c && !is_float32_or_16(problem.c->dtype))) {
-      return Invalid("c and the result must be float32, float16 or bfloat16");
-    }
-    if (problem.k() == 0 || problem.k() > kLongestK || problem.n() > kLongestSide) {
-      return Invalid("K must be from 1 to 2^24, and N at most 2^30");
-    }
-    if (problem.m() > kMergeRows) return Plan{.kernel = this};
-    return Plan{.kernel = this, .order = ModelFor(problem).ChooseSumOrder(), .merge_rows = kMergeRows};
+    if (b.stored_rows != problem.n()) return Invalid("it takes no batch of matrices");
+    return absl::OkStatus();
   }
 
-  absl::Status Run(const Problem& problem, const Plan& plan, Stream& stream,
-                   Workspace& workspace) const override {
-    const CostModel model = ModelFor(problem);
-    // A request that cannot merge is free to sum in the order that suits each of its slices.
-    const LaunchChoice choice =
-        plan.merge_rows > 0 ? model.ForFewRows(problem.m(), plan.order) : model.ForManyRows(problem.m());
-    return std::visit(
-        [&](const auto& config) { return LaunchInt4(problem, config, {stream, workspace, overlap_}); },
-        choice.config);
+  absl::Status Launch(const Problem& problem, const LaunchChoice& choice,
+                      const LaunchContext& context) const override {
+    return std::visit([&](const auto& config) { return LaunchInt4(problem, config, context); },
+                      choice.config);
   }
 
- private:
-  CostModel ModelFor(const Problem& problem) const {
+  CostModel ModelFor(const Problem& problem) const override {
     const StepTimes& times = !float8_ ? k16Bit : Folds(problem) ? kFastFloat8 : kExactFloat8;
-    return {Int4Steps(PackedInt4Layout(problem.b), problem.a.dtype), times, processors_};
+    return {Int4Steps(PackedInt4Layout(problem.b), problem.a.dtype), times, processors()};
   }
 
   bool Takes(DType dtype) const { return float8_ ? dtype == DType::kFloat8E4M3 : Bits(dtype) == 16; }
 
-  int processors_;
   bool float8_;
-  bool overlap_;
 };
 
 }  // namespace
 
 std::unique_ptr<Kernel> MakeInt4Kernel(const DeviceInfo& device, Int4Activations activations, bool overlap) {
-  return std::make_unique<Int4Kernel>(device.processors, activations == Int4Activations::kFloat8, overlap);
+  return std::make_unique<Int4Kernel>(device, activations == Int4Activations::kFloat8, overlap);
 }
 
 }  // namespace gemmd::sm90

@@ -1,8 +1,5 @@
-// A warpgroup's walk along K, for INT4 weights. A step is kSlices slices of 32.
-//
-// Every main loop has the same face. It is made once for each thread, from the places of its weights and
-// activations in the ring's first stage. Prepare starts any global loads for a tile, and Accumulate sums it.
-// The sums still lack a factor of kSumScale.
+// A warpgroup's walk along K, for INT4 weights. A step is kSlices slices of 32. For the face that main loops
+// share, see Walk.
 #pragma once
 
 #include "kernels/sm90/int4_operand.cuh"
@@ -21,6 +18,7 @@ class ExactMainloop {
  public:
   using Source = Int4Source<false>;
   static constexpr int kStepBoxes = sizeof(Element);
+  static constexpr int kMostRows = 256;
   static constexpr float kSumScale = ExactConverter<Element, false>::kSumScale;
 
   __device__ ExactMainloop(const Source& source, const std::byte* slot, const std::byte* activations)
@@ -116,6 +114,7 @@ class FoldingMainloop {
  public:
   using Source = Int4Source<(kSlices < kUnitSlices)>;
   static constexpr int kStepBoxes = kSlices * sizeof(Element) / kUnitSlices;
+  static constexpr int kMostRows = 256;
   static constexpr float kSumScale = 1;
 
   __device__ FoldingMainloop(const Source& source, const std::byte* slot, const std::byte* activations)

@@ -14,8 +14,9 @@ namespace gemmd::sm90 {
 template <bool kHalves>
 class Int4Source {
  public:
-  explicit Int4Source(const Problem& problem)
-      : Int4Source(problem, static_cast<const std::byte*>(problem.b.data), PackedInt4Layout(problem.b)) {}
+  static absl::StatusOr<Int4Source> Of(const Problem& problem) {
+    return Int4Source(problem, static_cast<const std::byte*>(problem.b.data), PackedInt4Layout(problem.b));
+  }
 
   __host__ __device__ const WeightSteps& shape() const { return shape_; }
   __device__ const RecordFormat& format() const { return format_; }

@@ -16,7 +16,7 @@ class Output {
       : rows_(static_cast<int>(problem.m())),
         columns_(static_cast<int>(problem.n())),
         simple_(!problem.c && problem.activation == Activation::kNone),
-        epilogue_(Epilogue::Of(problem, true, false)) {}
+        epilogue_(Epilogue::Of(problem, HasOuterScales(problem.a), false)) {}
 
   __device__ int rows() const { return rows_; }
   __device__ int columns() const { return columns_; }
@@ -31,6 +31,9 @@ class Output {
 
   // Whether anything follows Scale.
   __device__ bool needs_completing() const { return !simple_; }
+  __device__ bool is_only(Activation activation) const {
+    return epilogue_.c.data == nullptr && epilogue_.activation == activation;
+  }
   __device__ DType dtype() const { return epilogue_.d.dtype; }
 
   // Applies the factors of an octet's two rows, and the biases of its two channels.

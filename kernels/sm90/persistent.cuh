@@ -17,7 +17,8 @@ namespace persistent {
 constexpr int kConsumers = kBlockChannels / kTileChannels;
 constexpr int kConsumerWarps = kConsumers * kWarpgroupWarps;
 constexpr int kProducerWarp = kConsumerWarps;
-constexpr int kHelperThreads = kWarpgroupThreads - kWarpThreads;
+constexpr int kHelpers = kWarpgroupWarps - 1;
+constexpr int kHelperThreads = kHelpers * kWarpThreads;
 constexpr int kThreads = (kConsumers + 1) * kWarpgroupThreads;
 constexpr int kStripBytes = kStripRows * kSwizzleBytes;  // In a stage.
 constexpr int kMostStages = 8;
@@ -29,8 +30,8 @@ static_assert(kProducerRegisters + kConsumers * kConsumerRegisters <= 512);
 
 // Shared memory holds this, the consumers' staging boxes, and the ring.
 struct alignas(1024) SharedHead {
-  TileNotes notes[2];
-  uint64_t note_barriers[2 * 2];
+  TileNotes notes;
+  uint64_t note_barriers[2];
   uint64_t exchange_barriers[2];
   uint64_t staging_barriers[kConsumers][2 * kMostStagingBoxes];
   uint64_t stage_barriers[2 * kMostStages];
@@ -63,7 +64,7 @@ class Block {
         stages_(shared + arguments.ring),
         ring_(reinterpret_cast<Barrier*>(head_.stage_barriers), arguments.stages, arguments.stage_bytes,
               arguments.paired),
-        note_ring_(reinterpret_cast<Barrier*>(head_.note_barriers), 2, 1) {}
+        note_ring_(reinterpret_cast<Barrier*>(head_.note_barriers), 1, 0) {}
 
   // Called by one thread of each warp.
   __device__ void Initialize(int warp) const {
@@ -75,7 +76,7 @@ class Block {
       arguments_.weights.PrefetchDescriptor();
       Exchange().Initialize();
     } else {
-      note_ring_.Initialize(warp - kProducerWarp - 1, 3, kHelperThreads, kConsumerWarps + kConsumers);
+      note_ring_.Initialize(warp - kProducerWarp - 1, kHelpers, kHelperThreads, kConsumerWarps + kHelpers);
       if (arguments_.mapped) PrefetchDescriptor(arguments_.result);
     }
   }
@@ -111,24 +112,20 @@ class Block {
     for (int i = 0; i < arguments_.stages; ++i, ring_.Advance()) ring_.WaitUntilDrained();
   }
 
-  // The helpers keep one tile ahead with the notes. The first two also send a consumer's chunks each.
+  // The helpers write a tile's notes while it is summed. The first two then send a consumer's chunks each.
   __device__ void Help(int helper) {
     StagedStore staging = Staging(helper);
-    StageRing writing = note_ring_;
+    TileNotes& notes = head_.notes;
     cudaGridDependencySynchronize();
 #pragma unroll 1
-    for (int turn = 0; turn <= tiles_.turns(); ++turn, writing.Advance()) {
-      if (turn < tiles_.turns()) {
-        writing.WaitUntilDrained();
-        head_.notes[writing.offset()].Fill(tiles_[turn], arguments_.output, Mainloop::kSumScale,
-                                           helper * kWarpThreads + LaneIndex(), kHelperThreads);
-        writing.filled().arrive();
-      }
-      if (turn == 0 || helper >= kConsumers) continue;
+    for (int turn = 0; turn < tiles_.turns(); ++turn) {
+      note_ring_.WaitUntilDrained();
+      notes.Fill(tiles_[turn], arguments_.output, Mainloop::kSumScale, helper * kWarpThreads + LaneIndex(),
+                 kHelperThreads);
+      note_ring_.filled().arrive();
       note_ring_.WaitUntilFilled();
-      const TileNotes& notes = head_.notes[note_ring_.offset()];
 #pragma unroll 1
-      for (uint32_t left = Uniform(notes.owned); left != 0; left &= left - 1) {
+      for (uint32_t left = helper < kConsumers ? Uniform(notes.owned) : 0; left != 0; left &= left - 1) {
         const int row = notes.first_row + (__ffs(left) - 1) * kChunkRows;
         const int column = notes.first_column + helper * kTileChannels;
         if (arguments_.mapped) {
@@ -154,9 +151,9 @@ class Block {
     for (int turn = 0; turn < tiles_.turns(); ++turn, note_ring_.Advance()) {
       const Tile tile = tiles_[turn];
       const Walk walk{tile.first_row, tile.first_step, 1, tile.steps};
-      Sums<kTallRows> totals{};
-      if (tile.strips == 2) {
-        totals = mainloop.template Accumulate<kTallRows>(ring_, walk);
+      Sums<Mainloop::kMostRows> totals{};
+      if (Mainloop::kMostRows == kStripRows || tile.strips == 2) {
+        totals = mainloop.template Accumulate<Mainloop::kMostRows>(ring_, walk);
       } else {
         const Sums<kStripRows> strip = mainloop.template Accumulate<kStripRows>(ring_, walk);
 #pragma unroll
@@ -164,7 +161,7 @@ class Block {
       }
       mainloop.Prepare(WeightTile(tiles_[turn + 1], consumer));
       note_ring_.WaitUntilFilled();
-      const TileNotes& notes = head_.notes[note_ring_.offset()];
+      const TileNotes& notes = head_.notes;
       if (tile.ranges > 1) Exchange().Add(totals, Uniform(notes.chunks), Uniform(notes.owned));
       StoreTile(arguments_.output, notes, totals, staging);
       note_ring_.Release();
@@ -245,16 +242,17 @@ template <typename Mainloop>
 absl::Status LaunchPersistent(const Problem& problem, const PersistentConfig& config,
                               const LaunchContext& context) {
   using persistent::kConsumers;
-  const typename Mainloop::Source weights(problem);
+  ABSL_ASSIGN_OR_RETURN(const auto weights, Mainloop::Source::Of(problem));
   const WeightSteps& shape = weights.shape();
   const TileGrid tiles(problem.m(), problem.n(), config);
   const int slots = tiles.height * persistent::kStripBytes;
   const auto stage_bytes = static_cast<int>(RoundUp(slots + kConsumers * shape.slot_bytes, kKiB));
-  // Four stages come first, and then as many staging boxes as fit.
+  // The ring comes first: four tall stages or six short ones. Then as many staging boxes as fit.
   constexpr int kFreeBytes = SharedBytesFor(1) - sizeof(persistent::SharedHead);
   constexpr int kStagingStep = kConsumers * StagedStore::kBoxBytes;
   const int staging_boxes =
-      std::clamp((kFreeBytes - 4 * stage_bytes) / kStagingStep, 4, persistent::kMostStagingBoxes);
+      std::clamp((kFreeBytes - (tiles.height == 2 ? 4 : 6) * stage_bytes) / kStagingStep, 4,
+                 persistent::kMostStagingBoxes);
   persistent::Arguments<typename Mainloop::Source> arguments{
       .weights = weights,
       .scheduler = TileScheduler(tiles, static_cast<int>(shape.steps), config),

@@ -195,7 +195,7 @@ __global__ void __maxnreg__(SplitKRegisters(kRows, Mainloop::kStepBoxes))
 
 template <typename Mainloop, int kRows>
 absl::Status LaunchSplitK(const Problem& problem, const SplitKConfig& config, const LaunchContext& context) {
-  const typename Mainloop::Source weights(problem);
+  ABSL_ASSIGN_OR_RETURN(const auto weights, Mainloop::Source::Of(problem));
   const WeightSteps& shape = weights.shape();
   const auto [ranges, lanes] = config.order;
   split_k::Arguments<typename Mainloop::Source> arguments{

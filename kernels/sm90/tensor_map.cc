@@ -46,7 +46,8 @@ absl::StatusOr<CUtensorMap> MapActivations(const Problem& problem, int box_rows,
   }
   TensorView copy = TensorView::Dense(a.dtype, nullptr, a.rows, a.columns, RoundUp(a.columns, 16));
   ABSL_ASSIGN_OR_RETURN(copy.data, workspace.Take(ByteCount(a.dtype, copy.batch_stride())));
-  ABSL_RETURN_IF_ERROR(ArrangeForInt4(stream, a, problem.b, copy));
+  ABSL_RETURN_IF_ERROR(problem.b.quant.has_group_index ? ArrangeForInt4(stream, a, problem.b, copy)
+                                                       : Convert(stream, 1, a, /*dequantize=*/false, copy));
   return DescribeBoxes(copy, box_rows);
 }
 

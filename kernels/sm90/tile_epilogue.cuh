@@ -8,7 +8,6 @@
 namespace gemmd::sm90 {
 
 constexpr int kTallRows = 2 * kStripRows;
-constexpr int kTallChunks = kTallRows / kChunkRows;
 
 // What the epilogue needs to know. Helper warps leave it in shared memory, so that consumers spend neither
 // registers nor global loads on it.
@@ -39,7 +38,7 @@ struct TileNotes {
 };
 
 // Registers cannot be indexed at run time, so this branches to a call of `body` with a constant chunk.
-template <int kFirst = 0, int kCount = kTallChunks, typename Body>
+template <int kFirst, int kCount, typename Body>
 __device__ inline void WithChunk(int chunk, Body body) {
   if constexpr (kCount == 1) {
     asm volatile("");  // Keeps this a branch, and not a select for every register.
@@ -52,29 +51,40 @@ __device__ inline void WithChunk(int chunk, Body body) {
   }
 }
 
-// The tensor cores idle meanwhile, so the usual steps are unrolled. C and the activation would overflow the
-// instruction cache, and go a chunk at a time.
-__device__ inline void StoreTile(const Output& output, const TileNotes& notes, Sums<kTallRows>& sums,
+// The tensor cores idle meanwhile, so the usual steps are unrolled. C and the other activations would
+// overflow the instruction cache, and go a chunk at a time.
+template <int kRows>
+__device__ inline void StoreTile(const Output& output, const TileNotes& notes, Sums<kRows>& sums,
                                  StagedStore& store) {
   const int thread = FreshThreadIndex();
   const uint32_t owned = Uniform(notes.owned);
   const float2 bias = {notes.biases[FirstChannel(thread)], notes.biases[FirstChannel(thread) + 8]};
   const float2* factors = reinterpret_cast<const float2*>(notes.row_factors) + thread % 4;
 #pragma unroll
-  for (int octet = 0; octet < kTallRows / 8; ++octet) {
-    if (octet == kStripRows / 8 && owned >> kTallChunks / 2 == 0) break;
+  for (int octet = 0; octet < kRows / 8; ++octet) {
+    if (octet == kStripRows / 8 && owned >> kStripRows / kChunkRows == 0) break;
     sums.SetOctet(octet, Output::Scale(sums.Octet(octet), factors[4 * octet], bias));
+  }
+
+  // The commonest activation is unrolled too.
+  const bool only_silu = output.is_only(Activation::kSilu);
+  if (only_silu) {
+#pragma unroll
+    for (int i = 0; i < Sums<kRows>::kCount; ++i) {
+      if (i == kStripRows / 2 && owned >> kStripRows / kChunkRows == 0) break;
+      sums.values[i] = Activate(Activation::kSilu, sums.values[i]);
+    }
   }
 
   const int column = notes.first_column + thread / kWarpThreads * 16;
 #pragma unroll 1
-  for (uint32_t left = output.needs_completing() ? owned : 0; left != 0; left &= left - 1) {
+  for (uint32_t left = output.needs_completing() && !only_silu ? owned : 0; left != 0; left &= left - 1) {
     const int chunk = __ffs(left) - 1;
     const int row = notes.first_row + chunk * kChunkRows;
     float4 values[kChunkOctets];
-    WithChunk(chunk, [&](int i, int octet) { values[i] = sums.Octet(octet); });
+    WithChunk<0, kRows / kChunkRows>(chunk, [&](int i, int octet) { values[i] = sums.Octet(octet); });
     output.Complete(values, row, column);
-    WithChunk(chunk, [&](int i, int octet) { sums.SetOctet(octet, values[i]); });
+    WithChunk<0, kRows / kChunkRows>(chunk, [&](int i, int octet) { sums.SetOctet(octet, values[i]); });
   }
 
   if (output.dtype() == DType::kBFloat16) {

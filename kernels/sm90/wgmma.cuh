@@ -1,4 +1,4 @@
-// A warpgroup's MMA: 64 channels of weights from registers, times kRows rows of activations in shared memory.
+// A warpgroup's MMA: 64 channels of weights, times kRows rows of activations in shared memory.
 #pragma once
 
 #include <cstdint>
@@ -90,6 +90,10 @@ __device__ inline int FirstChannel(int thread) {
 }
 
 // The steps of K that a warpgroup adds up, one from each stage, and the rows to which they belong.
+//
+// A kernel is given a main loop to do that. Each thread makes one, from the weight's `Source` and the places
+// of its weights and activations in the ring's first stage. `Prepare(tile)` starts any global loads for a
+// tile, and `Accumulate<kRows>(ring, walk)` returns its sums, which still lack a factor of `kSumScale`.
 struct Walk {
   int first_row;
   int first_step;
@@ -106,13 +110,16 @@ struct WeightFragment {
   uint32_t registers[4];
 };
 
+template <typename Element, int kRows>
+using MmaShape = cute::Shape<cute::_64, cute::Int<kRows>, cute::Int<kMmaBytes / sizeof(Element)>>;
+
 // Starts sums = weights·activations, or sums += that, over kCount MMAs on boxes of kBoxRows rows. They
 // are in flight until a cute::warpgroup_wait.
 template <typename Element, int kBoxRows, int kRows, int kCount>
 __device__ inline void StartMmas(WeightFragment (&weights)[kCount], uint64_t activations, bool accumulate,
                                  Sums<kRows>& sums) {
-  using Tile = cute::Shape<cute::_64, cute::Int<kRows>, cute::Int<kMmaBytes / sizeof(Element)>>;
-  using Atom = decltype(cute::SM90::GMMA::rs_op_selector<Element, Element, float, Tile>());
+  using Atom =
+      decltype(cute::SM90::GMMA::rs_op_selector<Element, Element, float, MmaShape<Element, kRows>>());
   using cute::SM90::GMMA::ScaleOut;
 #pragma unroll
   for (WeightFragment& fragment : weights) fragment.Fence();
@@ -122,6 +129,27 @@ __device__ inline void StartMmas(WeightFragment (&weights)[kCount], uint64_t act
     const uint32_t (&a)[4] = weights[i].registers;
     [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
       Atom::fma(a[0], a[1], a[2], a[3], AdvanceDescriptor(activations, MmaOffset<kBoxRows>(i)),
+                sums.values[kIndex]..., accumulate || i > 0 ? ScaleOut::One : ScaleOut::Zero);
+    }(std::make_index_sequence<Sums<kRows>::kCount>());
+  }
+  cute::warpgroup_commit_batch();
+}
+
+// The same for a box of weights in shared memory: 64 channels of 128 bytes if kKMajor, or else 64 of K, each
+// with 64 channels.
+template <typename Element, bool kKMajor, int kRows>
+__device__ inline void StartBoxMmas(uint64_t weights, uint64_t activations, bool accumulate,
+                                    Sums<kRows>& sums) {
+  using cute::SM90::GMMA::Major;
+  using cute::SM90::GMMA::ScaleOut;
+  using Atom = decltype(cute::SM90::GMMA::ss_op_selector<Element, Element, float, MmaShape<Element, kRows>,
+                                                         kKMajor ? Major::K : Major::MN, Major::K>());
+  constexpr int kWeightBytes = kKMajor ? kMmaBytes : kMmaBytes / sizeof(Element) * kSwizzleBytes;
+  cute::warpgroup_arrive();
+#pragma unroll
+  for (int i = 0; i < kSwizzleBytes / kMmaBytes; ++i) {
+    [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      Atom::fma(AdvanceDescriptor(weights, i * kWeightBytes), AdvanceDescriptor(activations, i * kMmaBytes),
                 sums.values[kIndex]..., accumulate || i > 0 ? ScaleOut::One : ScaleOut::Zero);
     }(std::make_index_sequence<Sums<kRows>::kCount>());
   }

@@ -8,7 +8,7 @@
 namespace gemmd::sm90 {
 namespace {
 
-constexpr StepTimes kTimes{.few_rows = 117, .each_row = 0.87, .strip = 243, .tall = 398};
+constexpr StepTimes kTimes{112, 0.94, 240, 264, 394, 1.12};
 
 WeightSteps StepsOf(const TensorSpec& weight, DType activations = kFp8) {
   return Int4Steps(PackedInt4Layout(TensorView::Of(weight)), activations);

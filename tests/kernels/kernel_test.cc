@@ -13,7 +13,8 @@
 namespace gemmd {
 namespace {
 
-constexpr std::array kKernelNames = {"openblas", "cublaslt", "sm90_w4a8", "sm90_w4a16"};
+constexpr std::array kKernelNames = {"openblas",   "cublaslt",   "sm90_w4a8",
+                                     "sm90_w4a16", "sm90_dense", "sm90_fp32"};
 constexpr MatmulOptions kLinear{.transpose_b = true, .out_dtype = kF32};
 
 // A library that asks for tiny panels, so that small products cross every kind of panel boundary.
@@ -49,12 +50,16 @@ class KernelTest : public testing::TestWithParam<std::string> {
     if (kernel_ == nullptr) GTEST_SKIP() << "not built for this GPU";
   }
 
-  void TearDown() override { EXPECT_TRUE(IsSkipped() || judged_ > 0) << "the kernel accepted nothing"; }
+  void TearDown() override {
+    if (IsSkipped() || judged_ > 0) return;
+    ASSERT_FALSE(for_every_kernel_) << "the kernel accepted nothing";
+    GTEST_SKIP() << "the kernel takes none of these";
+  }
 
   std::optional<Plan> PlanFor(const Operands<TensorSpec>& specs, const MatmulOptions& options) {
     const absl::StatusOr<Plan> plan =
         kernel_->MakePlan(ProblemToPlan(InferProduct(specs, options).value(), specs));
-    EXPECT_TRUE(plan.ok() || absl::StartsWith(GetParam(), "sm90")) << "a fallback must take everything";
+    EXPECT_TRUE(plan.ok() || absl::StartsWith(GetParam(), "sm")) << "a fallback must take everything";
     if (!plan.ok()) return std::nullopt;
     ++judged_;
     return *plan;
@@ -90,6 +95,7 @@ class KernelTest : public testing::TestWithParam<std::string> {
   Device* device_ = nullptr;
   std::unique_ptr<Kernel> kernel_;
   int judged_ = 0;
+  bool for_every_kernel_ = false;
 };
 
 TensorSpec SpecOf(DType dtype, int64_t rows, int64_t columns) {
@@ -97,20 +103,23 @@ TensorSpec SpecOf(DType dtype, int64_t rows, int64_t columns) {
 }
 
 TEST_P(KernelTest, EveryPairOfTypesInEveryTranspose) {
+  for_every_kernel_ = true;
   for (DType a : kAllDTypes) {
     for (DType b : kAllDTypes) {
       if (a == DType::kInt32 || b == DType::kInt32) continue;
       JudgeTransposes(SpecOf(a, 19, 70), SpecOf(b, 37, 70));
-      JudgeTransposes(SpecOf(a, 32, 64), SpecOf(b, 48, 64),
+      JudgeTransposes(SpecOf(a, 32, 1024), SpecOf(b, 48, 1024),
                       {.out_dtype = a == kF64 || b == kF64 ? kF64 : kF32});
     }
   }
 }
 
 TEST_P(KernelTest, RaggedAndEmptyShapes) {
+  for_every_kernel_ = true;
   const std::vector<std::array<int64_t, 3>> shapes = {
-      {0, 5, 7},    {5, 0, 7},    {5, 7, 0},     {0, 0, 0},     {1, 33, 1},     {7, 7, 7},
-      {16, 17, 16}, {16, 16, 17}, {3, 129, 100}, {65, 63, 576}, {2, 70, 10944}, {300, 200, 130}};
+      {0, 5, 7},    {5, 0, 7},    {5, 7, 0},        {0, 0, 0},      {1, 33, 1},     {7, 7, 7},
+      {16, 17, 16}, {16, 16, 17}, {3, 129, 100},    {65, 63, 576},  {2, 70, 10944}, {300, 200, 130},
+      {0, 8, 1040}, {5, 0, 1040}, {301, 136, 1040}, {130, 67, 1025}};
   for (const auto [m, n, k] : shapes) {
     for (const auto& [a, b] : {std::pair{kF32, kF32},
                                {kBf16, kBf16},
@@ -125,6 +134,7 @@ TEST_P(KernelTest, RaggedAndEmptyShapes) {
 }
 
 TEST_P(KernelTest, LongSumsStayWithinTolerance) {
+  for_every_kernel_ = true;
   for (int64_t k : {32768, 40000}) {
     for (Precision precision : {Precision::kDefault, Precision::kFast}) {
       for (const auto& [a, b] : {std::pair{kF64, kF64},
@@ -159,14 +169,20 @@ TEST_P(KernelTest, BatchesBroadcast) {
 }
 
 TEST_P(KernelTest, EveryEpilogueAndResultType) {
-  for (const auto& [a, b] :
-       {std::pair{kF64, kF64}, {kF32, kF32}, {kFp8, kFp8}, {kInt8, kInt8}, {kFp8, kInt4}, {kBf16, kInt4}}) {
+  for_every_kernel_ = true;
+  for (const auto& [a, b] : {std::pair{kF64, kF64},
+                             {kF32, kF32},
+                             {kF16, kF16},
+                             {kFp8, kFp8},
+                             {kInt8, kInt8},
+                             {kFp8, kInt4},
+                             {kBf16, kInt4}}) {
     for (Activation activation : {Activation::kNone, Activation::kRelu, Activation::kGelu,
                                   Activation::kGeluTanh, Activation::kSilu}) {
       for (DType out : {kF64, kF32, kF16, kBf16}) {
         const MatmulOptions options{
             .transpose_b = true, .alpha = 0.125, .beta = -2, .activation = activation, .out_dtype = out};
-        Judge({SpecOf(a, 21, 40), SpecOf(b, 67, 40), TensorSpec{kF16, {21, 67}}, TensorSpec{kBf16, {67}}},
+        Judge({SpecOf(a, 21, 1040), SpecOf(b, 67, 1040), TensorSpec{kF16, {21, 67}}, TensorSpec{kBf16, {67}}},
               options);
         Judge({.a = SpecOf(a, 2, 40), .b = SpecOf(b, 70, 40), .bias = TensorSpec{kF32, {70}}}, options);
         Judge({.a = SpecOf(a, 2, 0), .b = SpecOf(b, 70, 0), .bias = TensorSpec{kF32, {70}}}, options);
@@ -181,7 +197,8 @@ TEST_P(KernelTest, EveryKindOfScale) {
   for (const QuantSpec& a : scales) {
     JudgeTransposes({kFp8, {40, 200}, a}, Int4Spec(70, 200), kLinear);
     for (const QuantSpec& b : scales) {
-      JudgeTransposes({kFp8, {130, 200}, a}, {kFp8, {140, 200}, b}, kLinear);
+      JudgeTransposes({kFp8, {130, 208}, a}, {kFp8, {140, 208}, b}, kLinear);
+      JudgeTransposes({kFp8, {9, 400}, a}, {kFp8, {70, 400}, b}, kLinear);
       JudgeTransposes({kInt8, {2, 9, 40}, a}, {kInt8, {2, 20, 40}, b}, kLinear);
     }
     for (DType dtype : {kF64, kF32, kBf16}) JudgeTransposes({dtype, {3, 200}}, {kFp8, {140, 200}, a});
@@ -227,27 +244,37 @@ TEST_P(KernelTest, QuantizesActivationsOnRequest) {
 }
 
 TEST_P(KernelTest, MergingChangesNoRowsBitsAndSpreadsNoNan) {
-  for (const auto& [a, b] : {std::pair{kFp8, Int4Spec(200, 4200)},
-                             {kBf16, Int4Spec(200, 4200, 64)},
-                             {kF32, TensorSpec{kF32, {200, 4200}}}}) {
-    const std::optional<Plan> plan = PlanFor({{a, {1, 4200}}, b}, kLinear);
-    if (!plan) continue;
-    const Operands<Tensor> alone = RandomOperands({{a, {1, 4200}}, b});
-    const absl::Cord expected = Run(alone, kLinear).part(Part::kValues);
-    const Tensor nans = Numbers(a, {4200}, std::vector<double>(4200, NAN));
-    for (int64_t rows = 2; rows <= plan->merge_rows; rows += rows / 2) {
+  constexpr int64_t kK = 4208;
+  const auto expect_same_bits = [&](DType a, const TensorSpec& b, bool transpose_b) {
+    const MatmulOptions options{.transpose_b = transpose_b, .out_dtype = a == kF64 ? kF64 : kF32};
+    const std::optional<Plan> plan = PlanFor({{a, {1, kK}}, b}, options);
+    if (!plan) return;
+    EXPECT_TRUE(plan->merge_rows >= 16 || GetParam() == "sm90_fp32");
+    const Operands<Tensor> alone = RandomOperands({{a, {1, kK}}, b});
+    const absl::Cord expected = Run(alone, options).part(Part::kValues);
+    const Tensor nans = Numbers(a, {kK}, std::vector<double>(kK, NAN));
+    for (int64_t rows = plan->merge_rows; rows > 1; rows = rows * 2 / 5) {
       absl::Cord stacked;
       for (int64_t row = 0; row < rows; ++row)
-        stacked.Append((row % 2 == 1 ? alone.a : nans).part(Part::kValues));
+        stacked.Append((row % 3 == 0 ? nans : alone.a).part(Part::kValues));
       const Tensor merged =
-          RunKernel(*device_, *kernel_, {Tensor::Create({a, {rows, 4200}}, {stacked}).value(), alone.b},
-                    kLinear, plan)
+          RunKernel(*device_, *kernel_, {Tensor::Create({a, {rows, kK}}, {stacked}).value(), alone.b},
+                    options, plan)
               .value();
-      for (int64_t row = 1; row < rows; row += 2) {
-        ASSERT_TRUE(merged.part(Part::kValues).Subcord(row * expected.size(), expected.size()) == expected)
-            << row << " of " << rows;
+      for (int64_t row = 0; row < rows; ++row) {
+        ASSERT_TRUE(row % 3 == 0 ||
+                    merged.part(Part::kValues).Subcord(row * expected.size(), expected.size()) == expected)
+            << "row " << row << " of " << rows << " on " << b.ToString();
       }
     }
+  };
+  expect_same_bits(kFp8, Int4Spec(200, kK), true);
+  expect_same_bits(kBf16, Int4Spec(200, kK, 64), true);
+  expect_same_bits(kF32, Int4Spec(200, kK), true);
+  expect_same_bits(kBf16, {kFp8, {200, kK}}, true);
+  for (DType dtype : {kF64, kF32, kF16, kBf16, kFp8}) {
+    expect_same_bits(dtype, {dtype, {208, kK}}, true);
+    expect_same_bits(dtype, {dtype, {kK, 208}}, false);
   }
 }
 
@@ -257,15 +284,16 @@ TEST_P(KernelTest, MoreThanTwoBillionElements) {
   const std::unique_ptr<Stream> stream = device_->CreateStream().value();
   BufferPool pool(*device_, Memory::kDevice, kGiB);
   for (const bench::ProblemSize size : {bench::ProblemSize{66000, 33000, 128}, {2, 600000, 4096}}) {
-    const auto workload =
-        bench::Workload::Create({*device_, *stream, pool}, size, GetParam() == "sm90_w4a8" ? kFp8 : kBf16)
-            .value();
-    const Plan plan =
-        PlanFor({workload.activations().spec(), workload.weight().spec()}, workload.product().options)
-            .value();
+    const DType weight = absl::StrContains(GetParam(), "dense") ? kBf16 : kInt4;
+    const auto workload = bench::Workload::Create({*device_, *stream, pool}, size,
+                                                  {GetParam() == "sm90_w4a8" ? kFp8 : kBf16, weight})
+                              .value();
+    const std::optional<Plan> plan =
+        PlanFor({workload.activations().spec(), workload.weight().spec()}, workload.product().options);
+    if (!plan) continue;
     Workspace workspace(pool);
     ASSERT_THAT(workload.Poison(), IsOk());
-    ASSERT_THAT(QueueSlice(workload.product(), plan, {.matrices = 1, .rows = size.m},
+    ASSERT_THAT(QueueSlice(workload.product(), *plan, {.matrices = 1, .rows = size.m},
                            {workload.activations().view(), workload.weight().view()},
                            workload.result().view().data, *stream, workspace),
                 IsOk());

@@ -138,6 +138,47 @@ TEST(RegistryTest, DropsAKernelThatFailsItsCheck) {
               IsInvalid("unknown kernel \"fastest\"; this device has openblas"));
 }
 
+// Takes everything, with a fixed plan.
+class Fixed final : public Kernel {
+ public:
+  Fixed(std::string name, int64_t merge_rows, double nanoseconds)
+      : name_(std::move(name)), plan_{this, {}, merge_rows, nanoseconds} {}
+
+  std::string_view name() const override { return name_; }
+  std::string_view description() const override { return ""; }
+  bool only_when_forced() const override { return name_ == "untried"; }
+  std::vector<Example> Examples() const override { return {}; }
+  absl::StatusOr<Plan> MakePlan(const Problem& /*problem*/) const override { return plan_; }
+  absl::Status Run(const Problem& /*problem*/, const Plan& /*plan*/, Stream& /*stream*/,
+                   Workspace& /*workspace*/) const override {
+    return absl::OkStatus();
+  }
+
+ private:
+  std::string name_;
+  Plan plan_;
+};
+
+TEST(RegistryTest, PrefersMergingAndThenSpeed) {
+  const auto choose = [](int64_t merge_rows, std::string_view forced = {}) {
+    std::vector<std::unique_ptr<Kernel>> kernels;
+    kernels.push_back(std::make_unique<Fixed>("untried", 64, 1));
+    kernels.push_back(std::make_unique<Fixed>("slow", merge_rows, 30));
+    kernels.push_back(std::make_unique<Fixed>("fast", 0, 10));
+    kernels.push_back(std::make_unique<Fixed>("fallback", 0, 20));
+    const Registry registry = Registry::Create(*TestDevice("cpu"), std::move(kernels)).value();
+    return std::string(registry.Choose(Linear({kF32, {2, 2}}, {kF32, {2, 2}}), forced)->kernel->name());
+  };
+  EXPECT_EQ(choose(0), "fast");
+  EXPECT_EQ(choose(64), "slow");
+  EXPECT_EQ(choose(0, "untried"), "untried");
+}
+
+TEST(RegistryTest, CannotDisableTheFallback) {
+  EXPECT_THAT(Registry::Create(*TestDevice("cpu"), {"sm90"}), IsOk());
+  EXPECT_THAT(Registry::Create(*TestDevice("cpu"), {"open"}), IsInvalid("cannot disable openblas"));
+}
+
 TEST(RegistryTest, CannotStartWithoutAWorkingFallback) {
   std::vector<std::unique_ptr<Kernel>> kernels;
   kernels.push_back(MakeFallbackKernel(std::make_unique<Broken>()));

@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "kernels/check.h"
+#include "kernels/sm90/dense_launch.h"
 #include "kernels/sm90/int4_launch.h"
 #include "tensor/reference.h"
 #include "tests/support/testing.h"
@@ -16,7 +17,8 @@ class Forced final : public Kernel {
   template <typename Config>
   explicit Forced(const Config& config)
       : launch_([=](const Problem& problem, Stream& stream, Workspace& workspace) {
-          return LaunchInt4(problem, config, {stream, workspace});
+          return problem.b.dtype == kInt4 ? LaunchInt4(problem, config, {stream, workspace})
+                                          : LaunchDense(problem, config, {stream, workspace});
         }) {}
 
   std::string_view name() const override { return "forced"; }
@@ -61,6 +63,18 @@ void ExpectEveryMainLoop(Device& device, const Config& config, int64_t m, int64_
                   IsOk())
           << m;
     }
+    const auto expect_dense = [&](const Operands<TensorSpec>& specs, bool transpose_b) {
+      EXPECT_THAT(CheckKernel(device, Forced(config), RandomOperands(specs),
+                              {.transpose_b = transpose_b, .precision = precision, .out_dtype = kF32}),
+                  IsOk())
+          << m;
+    };
+    const int64_t whole_k = RoundUp(k, 16);
+    expect_dense({{a, {m, whole_k}}, {a, {n, whole_k}}}, true);
+    if (a != kFp8) expect_dense({{a, {m, k}}, {a, {k, RoundUp(n, 8)}}}, false);
+    for (const QuantSpec& scales : {QuantSpec{kF32, 128, 128}, QuantSpec{kBf16, 1, 0}}) {
+      if (a == kFp8) expect_dense({{a, {m, whole_k}, scales}, {a, {n, whole_k}, scales}}, true);
+    }
   }
 }
 
@@ -99,12 +113,13 @@ TEST_F(Sm90Test, PersistentClustersShareTheLastTiles) {
 
 TEST_F(Sm90Test, UnsplitLongSumsStayWithinTolerance) {
   for (DType a : {kFp8, kBf16, kF16}) {
-    const Operands<Tensor> operands =
-        RandomOperands({{a, {130, 32768}}, Int4Spec(16, 32768, 128, false, false, kF32)});
-    for (Precision precision : {Precision::kDefault, Precision::kFast}) {
-      EXPECT_THAT(CheckKernel(*device_, Forced(PersistentConfig()), operands,
-                              {.transpose_b = true, .precision = precision, .out_dtype = kF32}),
-                  IsOk());
+    for (const TensorSpec& b : {Int4Spec(16, 32768, 128, false, false, kF32), TensorSpec{a, {16, 32768}}}) {
+      const Operands<Tensor> operands = RandomOperands({{a, {130, 32768}}, b});
+      for (Precision precision : {Precision::kDefault, Precision::kFast}) {
+        EXPECT_THAT(CheckKernel(*device_, Forced(PersistentConfig()), operands,
+                                {.transpose_b = true, .precision = precision, .out_dtype = kF32}),
+                    IsOk());
+      }
     }
   }
 }

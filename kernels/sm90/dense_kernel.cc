@@ -1,0 +1,79 @@
+#include "kernels/sm90/dense_kernel.h"
+
+#include "kernels/sm90/dense_launch.h"
+#include "kernels/sm90/tensor_map.h"
+#include "kernels/sm90/tiled_kernel.h"
+#include "tensor/text.h"
+
+namespace gemmd::sm90 {
+namespace {
+
+constexpr StepTimes kUnpromoted{108, 0.83, 204, 194, 335, 1};
+constexpr StepTimes kPromoted{130, 1.04, 255, 242, 410, 1};
+
+// `lines` has K along its columns.
+bool HasUsableScales(const TensorView& lines) {
+  if (!IsFloat8(lines.dtype)) return !lines.scaled;
+  if (HasOuterScales(lines)) return true;
+  // The main loop finds a line's block from its number, so a window must start with a block.
+  return !lines.transposed && lines.quant.scale_dtype == DType::kFloat32 &&
+         lines.quant.block_columns == kScaleBlock &&
+         lines.quant.block_rows >= std::min<int64_t>(kScaleBlock, lines.stored_rows) &&
+         lines.quant.block_rows <= kScaleBlock && lines.stored_rows == lines.rows;
+}
+
+class DenseKernel final : public TiledKernel {
+ public:
+  DenseKernel(const DeviceInfo& device, bool overlap) : TiledKernel(device, overlap) {}
+
+  std::string_view name() const override { return "sm90_dense"; }
+  std::string_view description() const override { return "BF16, FP16 or FP8, the same for both operands"; }
+
+  std::vector<Example> Examples() const override {
+    std::vector<Example> examples;
+    for (DType dtype : {DType::kBFloat16, DType::kFloat16, DType::kFloat8E4M3}) {
+      for (int64_t m : {3, 64, processors() * 2 * kStripRows}) {
+        const int64_t n = m > kMergeRows ? 8 : 136;
+        const int64_t k = m > kMergeRows ? 80 : 1040;
+        examples.push_back(
+            {{{dtype, {m, k}}, {dtype, {n, k}}}, {.transpose_b = true, .out_dtype = DType::kFloat32}});
+        if (!IsFloat8(dtype)) examples.push_back({{{dtype, {m, k}}, {dtype, {k, n}}}, {}});
+      }
+    }
+    return examples;
+  }
+
+ private:
+  absl::Status CheckOperands(const Problem& problem) const override {
+    const TensorView& b = problem.b;
+    if (problem.a.dtype != b.dtype || (Bits(b.dtype) != 16 && b.dtype != DType::kFloat8E4M3)) {
+      return Invalid("a and b must both be bfloat16, float16 or float8_e4m3fn, not ", problem.a.dtype,
+                     " and ", b.dtype);
+    }
+    if (IsFloat8(b.dtype) && !b.transposed) return Invalid("an FP8 b must be N×K, used with transpose_b");
+    if (!FitsCopyEngine(b.transposed ? b.Transposed() : b))
+      return Invalid("b's rows must be a multiple of 16 bytes long");
+    if (!HasUsableScales(problem.a) || !HasUsableScales(b.Transposed())) {
+      return Invalid("scales must be for the tensor, for each row, or in float32 for each 128×128 block");
+    }
+    return absl::OkStatus();
+  }
+
+  CostModel ModelFor(const Problem& problem) const override {
+    return {DenseSteps(problem), Promotes(problem) ? kPromoted : kUnpromoted, processors(), /*pairs=*/true};
+  }
+
+  absl::Status Launch(const Problem& problem, const LaunchChoice& choice,
+                      const LaunchContext& context) const override {
+    return std::visit([&](const auto& config) { return LaunchDense(problem, config, context); },
+                      choice.config);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeDenseKernel(const DeviceInfo& device, bool overlap) {
+  return std::make_unique<DenseKernel>(device, overlap);
+}
+
+}  // namespace gemmd::sm90
