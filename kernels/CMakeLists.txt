@@ -4,13 +4,20 @@ set_target_properties(gemmd_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
 target_include_directories(gemmd_sm90 SYSTEM PRIVATE ${CUTLASS_INCLUDE_DIR})
 target_link_libraries(gemmd_sm90 PRIVATE gemmd_tensor)
 
+add_library(gemmd_sm80 OBJECT sm80/launch.cu)
+target_include_directories(gemmd_sm80 SYSTEM PRIVATE ${CUTLASS_INCLUDE_DIR})
+target_link_libraries(gemmd_sm80 PRIVATE gemmd_tensor)
+
 add_library(gemmd_kernels
   check.cc device_tensor.cc device_tensor_reader.cc epilogue.cc execution.cc problem.cc registry.cc
   device/buffer_pool.cc device/cpu_device.cc device/cuda_device.cc device/cuda_status.cc device/device.cc
   fallback/cublaslt.cc fallback/cublaslt_library.cc fallback/fallback_kernel.cc fallback/lowering.cc
   fallback/openblas.cc
+  mma/operands.cc
   ops/convert.cu ops/finish.cu ops/pack_int4.cu ops/quantize_groups.cu ops/quantize_rows.cu ops/split_float32.cu
-  sm90/cost_model.cc sm90/dense_kernel.cc sm90/float32_kernel.cc sm90/int4_kernel.cc sm90/split_k_config.cc sm90/tensor_map.cc sm90/tiled_kernel.cc
+  sm80/cost_model.cc sm80/mma_kernel.cc $<TARGET_OBJECTS:gemmd_sm80>
+  sm90/cost_model.cc sm90/dense_kernel.cc sm90/float32_kernel.cc sm90/int4_kernel.cc sm90/split_k_config.cc
+  sm90/tensor_map.cc sm90/tiled_kernel.cc
   $<TARGET_OBJECTS:gemmd_sm90>)
 target_link_libraries(gemmd_kernels
   PUBLIC gemmd_tensor absl::log absl::synchronization absl::time CUDA::cudart_static

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "kernels/check.h"
 #include "kernels/fallback/fallback_kernel.h"
+#include "kernels/sm80/mma_kernel.h"
 #include "kernels/sm90/dense_kernel.h"
 #include "kernels/sm90/float32_kernel.h"
 #include "kernels/sm90/int4_kernel.h"
@@ -32,6 +33,10 @@ absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo
     kernels.push_back(sm90::MakeDenseKernel(device, overlap));
     ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Blas> blas, OpenCublasLt(device));
     kernels.push_back(sm90::MakeFloat32Kernel(device, MakeFallbackKernel(std::move(blas))));
+  }
+  if (device.is_gpu()) {
+    kernels.push_back(sm80::MakeMmaKernel(device, sm80::WeightKind::kDense));
+    kernels.push_back(sm80::MakeMmaKernel(device, sm80::WeightKind::kInt4));
   }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Blas> blas, device.is_gpu() ? OpenCublasLt(device) : OpenOpenBlas());
   kernels.push_back(MakeFallbackKernel(std::move(blas)));
