@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.29)
 project(gemmd VERSION 0.1.0 LANGUAGES CXX CUDA)
 
 option(GEMMD_CUTLASS_PEER "Build CUTLASS's W4A8 collective into gemmd-bench (slow to compile)" OFF)
+option(GEMMD_SM100 "Build the Blackwell kernel, sm100_dense (slow to compile)" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CUDA_STANDARD 20)

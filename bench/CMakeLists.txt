@@ -20,7 +20,7 @@ function(add_cutlass_tile tile)
 endfunction()
 
 if(GEMMD_CUTLASS_PEER)
-  target_sources(gemmd-bench PRIVATE cutlass/contenders.cu cutlass/driver_version.cc)
+  target_sources(gemmd-bench PRIVATE cutlass/contenders.cu)
   set_source_files_properties(cutlass/contenders.cu PROPERTIES COMPILE_OPTIONS ${quiet_cutlass})
   target_compile_definitions(gemmd-bench PRIVATE GEMMD_CUTLASS_PEER)
   foreach(tile 64x16x1x0 64x64x1x0 64x128x1x0 128x16x1x0 128x64x1x0 128x128x1x0 128x128x2x0 128x256x1x0

@@ -11,6 +11,7 @@ target_link_libraries(gemmd_sm80 PRIVATE gemmd_tensor)
 add_library(gemmd_kernels
   check.cc device_tensor.cc device_tensor_reader.cc epilogue.cc execution.cc problem.cc registry.cc
   device/buffer_pool.cc device/cpu_device.cc device/cuda_device.cc device/cuda_status.cc device/device.cc
+  device/driver_version.cc
   fallback/cublaslt.cc fallback/cublaslt_library.cc fallback/fallback_kernel.cc fallback/lowering.cc
   fallback/openblas.cc
   mma/operands.cc
@@ -18,7 +19,18 @@ add_library(gemmd_kernels
   sm80/cost_model.cc sm80/mma_kernel.cc $<TARGET_OBJECTS:gemmd_sm80>
   sm90/cost_model.cc sm90/dense_kernel.cc sm90/float32_kernel.cc sm90/int4_kernel.cc sm90/split_k_config.cc
   sm90/tensor_map.cc sm90/tiled_kernel.cc
+  sm100/dense_kernel.cc
   $<TARGET_OBJECTS:gemmd_sm90>)
 target_link_libraries(gemmd_kernels
   PUBLIC gemmd_tensor absl::log absl::synchronization absl::time CUDA::cudart_static
   PRIVATE ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
+
+if(GEMMD_SM100)
+  # tcgen05 needs the sm_100a target.
+  add_library(gemmd_sm100 OBJECT sm100/sums.cu)
+  set_target_properties(gemmd_sm100 PROPERTIES CUDA_ARCHITECTURES 100a-real)
+  target_include_directories(gemmd_sm100 SYSTEM PRIVATE ${CUTLASS_INCLUDE_DIR})
+  target_link_libraries(gemmd_sm100 PRIVATE gemmd_tensor)
+  target_sources(gemmd_kernels PRIVATE $<TARGET_OBJECTS:gemmd_sm100>)
+  set_source_files_properties(registry.cc PROPERTIES COMPILE_DEFINITIONS GEMMD_SM100)
+endif()

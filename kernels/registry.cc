@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "kernels/check.h"
 #include "kernels/fallback/fallback_kernel.h"
+#include "kernels/sm100/dense_kernel.h"
 #include "kernels/sm80/mma_kernel.h"
 #include "kernels/sm90/dense_kernel.h"
 #include "kernels/sm90/float32_kernel.h"
@@ -38,6 +39,9 @@ absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo
     kernels.push_back(sm80::MakeMmaKernel(device, sm80::WeightKind::kDense));
     kernels.push_back(sm80::MakeMmaKernel(device, sm80::WeightKind::kInt4));
   }
+#ifdef GEMMD_SM100
+  if (device.compute_capability == 100) kernels.push_back(sm100::MakeDenseKernel(sm100::LaunchSums));
+#endif
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Blas> blas, device.is_gpu() ? OpenCublasLt(device) : OpenOpenBlas());
   kernels.push_back(MakeFallbackKernel(std::move(blas)));
   return kernels;

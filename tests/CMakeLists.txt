@@ -21,6 +21,7 @@ add_test_program(tensor_test
 add_test_program(kernels_test
   SOURCES kernels/device_tensor_test.cc kernels/cost_model_test.cc kernels/float32_test.cc
           kernels/kernel_test.cc kernels/planning_test.cc kernels/sm80_test.cc kernels/sm90_test.cc
+          kernels/sm100_test.cc
   LIBRARIES gemmd_bench)
 add_test_program(server_test
   SOURCES server/engine_test.cc server/store_test.cc
@@ -32,5 +33,13 @@ add_dependencies(end_to_end_test gemmd gemmctl)
 
 add_test(NAME Environment.FetchesAndChecksMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/environment_test.sh)
 add_test(NAME Sass.HasWgmmaAndNoSpills
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sass_test.sh ${CMAKE_PREFIX_PATH}/bin $<TARGET_OBJECTS:gemmd_sm90>
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sass_test.sh ${CMAKE_PREFIX_PATH}/bin
+          "[QH]GMMA UTMALDG" $<TARGET_OBJECTS:gemmd_sm90>
   COMMAND_EXPAND_LISTS)
+if(GEMMD_SM100)
+  # MMAs on pairs of SMs, loads from tensor memory, and the copy engine in both directions.
+  add_test(NAME Sass.HasTcgen05AndNoSpills
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sass_test.sh ${CMAKE_PREFIX_PATH}/bin
+            "UTC[HQ]MMA[.]2CTA LDTM UTMALDG UTMASTG" $<TARGET_OBJECTS:gemmd_sm100>
+    COMMAND_EXPAND_LISTS)
+endif()
