@@ -4,12 +4,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "kernels/mma/shape.h"
 #include "kernels/sm80/tiles.h"
 
 namespace gemmd::sm80 {
-
-// Up to this many rows are summed in an order that does not depend on their number, so requests can merge.
-constexpr int kMergeRows = 64;
 
 class CostModel {
  public:

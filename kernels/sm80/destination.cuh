@@ -1,9 +1,9 @@
 // Where a warp's sums go: through the epilogue to D or, if K is split, to the workspace first.
 #pragma once
 
+#include "kernels/mma/output.cuh"
 #include "kernels/sm80/ptx.cuh"
 #include "kernels/sm80/tiles.h"
-#include "kernels/sm90/output.cuh"
 
 namespace gemmd::sm80 {
 
@@ -81,12 +81,12 @@ class Destination {
     float4 octets[kRows / kOctetRows];
 #pragma unroll
     for (int i = 0; i < kRows / kOctetRows; ++i)
-      octets[i] = sm90::Output::Scale(sums.Octet(i), {alpha, alpha}, bias);
+      octets[i] = Output::Scale(sums.Octet(i), {alpha, alpha}, bias);
     if (output_.needs_completing()) output_.Complete(octets, row, channel);
     output_.Store(octets, row, channel);
   }
 
-  sm90::Output output_;
+  Output output_;
   float4* partial_sums_;
   int64_t patches_;
   int strips_;

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "kernels/mma/int4_operand.cuh"
+#include "kernels/mma/int4_slot.cuh"
 #include "kernels/packed_int4.h"
 #include "kernels/sm80/stage_ring.cuh"
-#include "kernels/sm90/int4_operand.cuh"
-#include "kernels/sm90/int4_slot.cuh"
 
 namespace gemmd::sm80 {
 
@@ -19,7 +19,7 @@ struct Int4Source {
 
   const std::byte* data;
   PackedInt4Layout layout;
-  sm90::RecordFormat format;
+  RecordFormat format;
   int group_units;  // How many units have the same records.
 };
 
@@ -31,7 +31,7 @@ class Int4Weights {
   static_assert(Tiling::kStepK == Layout::kUnitK && Tiling::kStripStride == Layout::kTileChannels);
 
   // Room for the most records: one for each slice, with FP32 scales and zero points.
-  static constexpr int kRecordsBytes = sm90::kUnitSlices * Layout::kTileChannels * (sizeof(float) + 1);
+  static constexpr int kRecordsBytes = kUnitSlices * Layout::kTileChannels * (sizeof(float) + 1);
   static constexpr int kSlotBytes = kRecordsBytes + Layout::kUnitValueBytes;
 
  public:
@@ -92,8 +92,8 @@ class Int4Weights {
   }
 
  private:
-  using Reader = sm90::SlotReader<Element, false>;
-  static constexpr int kSliceMmas = sm90::kSliceK / kMmaK;
+  using Reader = SlotReader<Element, false>;
+  static constexpr int kSliceMmas = kSliceK / kMmaK;
 
   template <int kGroupSlices>
   __device__ void AccumulateGroups(Ring& ring, int steps, Tiling::WarpSums& sums) const {
@@ -106,7 +106,7 @@ class Int4Weights {
       const uint32_t slots = ring.weights() - SharedAddress(shared_memory);
       uint4 nibbles[Tiling::kStrips];
 #pragma unroll
-      for (int group = 0; group < sm90::kUnitSlices / kGroupSlices; ++group) {
+      for (int group = 0; group < kUnitSlices / kGroupSlices; ++group) {
         AddGroup<kGroupSlices>(ring, reader, slots, group, nibbles, sums);
       }
     }
@@ -118,7 +118,7 @@ class Int4Weights {
   __device__ static void AddGroup(const Ring& ring, const Reader& reader, uint32_t slots, int group,
                                   uint4 (&nibbles)[Tiling::kStrips], Tiling::WarpSums& sums) {
     const uint32_t records = slots + group * reader.record_bytes();
-    sm90::ExactConverter<Element, false> converters[Tiling::kStrips];
+    ExactConverter<Element, false> converters[Tiling::kStrips];
     float2 scales[Tiling::kStrips];
 #pragma unroll
     for (int strip = 0; strip < Tiling::kStrips; ++strip) {

@@ -5,7 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/device/cuda_status.h"
-#include "kernels/ops/ops.h"
+#include "kernels/mma/operands.h"
 #include "kernels/sm80/dense_weights.cuh"
 #include "kernels/sm80/destination.cuh"
 #include "kernels/sm80/int4_weights.cuh"
@@ -100,28 +100,12 @@ absl::Status LaunchElement(const Call& call, int tile, std::integer_sequence<int
   return std::array{LaunchTile<Element, kIndex>...}[tile](call);
 }
 
-// A itself, or a copy if cp.async cannot read it where it is, or if the weight has its columns in another
-// order.
-absl::StatusOr<TensorView> ReadableActivations(const Problem& problem, Stream& stream, Workspace& workspace) {
-  const TensorView& a = problem.a;
-  const bool permuted = problem.b.quant.has_group_index;
-  if (!a.transposed && HasWholeChunks(a) && !permuted) return a;
-  TensorView copy =
-      TensorView::Dense(a.dtype, nullptr, a.rows, a.columns, RoundUp(a.columns, kChunkElements));
-  const int64_t bytes = ByteCount(a.dtype, copy.batch_stride());
-  ABSL_ASSIGN_OR_RETURN(copy.data, workspace.Take(bytes));
-  // The end of each row's last chunk is multiplied too.
-  if (copy.pitch > copy.columns) ABSL_RETURN_IF_ERROR(stream.Zero(copy.data, bytes));
-  ABSL_RETURN_IF_ERROR(permuted ? ArrangeForInt4(stream, a, problem.b, copy)
-                                : Convert(stream, 1, a, false, copy));
-  return copy;
-}
-
 }  // namespace
 
 absl::Status Launch(const Problem& problem, const LaunchConfig& config, Stream& stream,
                     Workspace& workspace) {
-  ABSL_ASSIGN_OR_RETURN(const TensorView a, ReadableActivations(problem, stream, workspace));
+  ABSL_ASSIGN_OR_RETURN(const TensorView a,
+                        ReadableActivations(problem, /*zero_padding=*/true, stream, workspace));
   std::byte* partial_sums = nullptr;
   if (config.ranges > 1) {
     ABSL_ASSIGN_OR_RETURN(partial_sums, workspace.Take(Destination::WorkspaceBytes(problem, config.ranges)));

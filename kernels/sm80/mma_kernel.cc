@@ -1,6 +1,7 @@
 #include "kernels/sm80/mma_kernel.h"
 
 #include "absl/status/status_macros.h"
+#include "kernels/mma/operands.h"
 #include "kernels/sm80/cost_model.h"
 #include "kernels/sm80/launch.h"
 #include "tensor/text.h"
@@ -8,23 +9,11 @@
 namespace gemmd::sm80 {
 namespace {
 
-// The kernel counts rows, channels and K in 32 bits, with room to spare.
-constexpr int64_t kLongestK = int64_t{1} << 24;
-constexpr int64_t kLongestSide = int64_t{1} << 30;
-
 absl::Status CheckDenseWeight(const Problem& problem) {
   const TensorView& b = problem.b;
   if (b.dtype != problem.a.dtype) return Invalid("b must be ", problem.a.dtype, " like a, not ", b.dtype);
   if (b.scaled) return Invalid("b must have no scales");
-  if (!HasWholeChunks(b)) return Invalid("b's rows must be a multiple of 8 elements long, not ", b.pitch);
-  return absl::OkStatus();
-}
-
-absl::Status CheckInt4Weight(const Problem& problem) {
-  const TensorView& b = problem.b;
-  if (b.dtype != DType::kInt4) return Invalid("b must be int4, not ", b.dtype);
-  if (!b.transposed) return Invalid("b must be an N×K weight, used with transpose_b");
-  if (b.stored_rows != problem.n()) return Invalid("it takes no batch of matrices");
+  if (!HasAlignedRows(b)) return Invalid("b's rows must be a multiple of 8 elements long, not ", b.pitch);
   return absl::OkStatus();
 }
 
@@ -69,27 +58,22 @@ class MmaKernel final : public Kernel {
     if (Bits(dtype) != 16) return Invalid("a must be bfloat16 or float16, not ", dtype);
     if (problem.a.scaled) return Invalid("a must have no scales");
     ABSL_RETURN_IF_ERROR(int4() ? CheckInt4Weight(problem) : CheckDenseWeight(problem));
-    if (problem.batch > 1) return Invalid("it takes no batch of matrices");
-    const auto is_float32_or_16 = [](DType type) { return IsWideFloat(type) && type != DType::kFloat64; };
-    if (!is_float32_or_16(problem.d.dtype) || (problem.c && !is_float32_or_16(problem.c->dtype))) {
-      return Invalid("c and the result must be float32, float16 or bfloat16");
-    }
-    if (problem.k() == 0 || problem.k() > kLongestK || problem.n() > kLongestSide) {
-      return Invalid("K must be from 1 to 2^24, and N at most 2^30");
-    }
+    ABSL_RETURN_IF_ERROR(CheckSizesAndResult(problem));
     const CostModel model = ModelFor(problem);
     Plan plan{.kernel = this};
     if (problem.m() <= kMergeRows) {
       plan.order.ranges = model.RangesForFewRows();
       plan.merge_rows = kMergeRows;
     }
-    plan.nanoseconds = model.Nanoseconds(problem.m(), ConfigFor(problem, plan));
+    const int64_t m = plan.merge_rows > 0 ? kTypicalRows : problem.m();
+    plan.nanoseconds =
+        model.Nanoseconds(m, ConfigFor(model, m, plan)) + ReadableActivationsNanoseconds(problem);
     return plan;
   }
 
   absl::Status Run(const Problem& problem, const Plan& plan, Stream& stream,
                    Workspace& workspace) const override {
-    return Launch(problem, ConfigFor(problem, plan), stream, workspace);
+    return Launch(problem, ConfigFor(ModelFor(problem), problem.m(), plan), stream, workspace);
   }
 
  private:
@@ -100,9 +84,8 @@ class MmaKernel final : public Kernel {
   }
 
   // A request that cannot merge is free to sum in the order that suits each of its slices.
-  LaunchConfig ConfigFor(const Problem& problem, const Plan& plan) const {
-    return ModelFor(problem).Choose(problem.m(),
-                                    plan.merge_rows > 0 ? std::optional(plan.order.ranges) : std::nullopt);
+  static LaunchConfig ConfigFor(const CostModel& model, int64_t m, const Plan& plan) {
+    return model.Choose(m, plan.merge_rows > 0 ? std::optional(plan.order.ranges) : std::nullopt);
   }
 
   int processors_;

@@ -4,17 +4,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/sm90/wgmma.cuh"
+#include "kernels/mma/registers.cuh"
 
 namespace gemmd::sm80 {
-
-using sm90::Bf16;
-using sm90::Fp16;
-using sm90::kWarpThreads;
-using sm90::LaneIndex;
-using sm90::SharedAddress;
-using sm90::Sums;
-using sm90::WeightFragment;
 
 // What one thread copies at once, and one row of the 8×8 matrices that ldmatrix reads.
 constexpr int kChunkBytes = 16;

@@ -94,7 +94,7 @@ SumOrder CostModel::ChooseSumOrder() const {
       const int sums = ranges * lanes;
       if (sums > 1 && (sums > shape_.steps || shape_.tiles * sums > int64_t{6} * processors_)) continue;
       // Small batches are the commoner, and count double.
-      const double few = BestTiles(16, {ranges, lanes}).nanoseconds;
+      const double few = BestTiles(kTypicalRows, {ranges, lanes}).nanoseconds;
       const double score = few * few * BestTiles(kMergeRows, {ranges, lanes}).nanoseconds;
       if (score >= least) continue;
       least = score;

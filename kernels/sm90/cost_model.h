@@ -8,9 +8,6 @@
 
 namespace gemmd::sm90 {
 
-// Up to this many rows are summed in an order that does not depend on their number, so requests can merge.
-constexpr int kMergeRows = 64;
-
 // How long a multiprocessor takes over one step of one tile, in nanoseconds on an H100.
 struct StepTimes {
   double few_rows;  // Up to 64 rows: this, and `each_row` for each.

@@ -1,7 +1,7 @@
 #include "kernels/sm90/dense_kernel.h"
 
+#include "kernels/mma/operands.h"
 #include "kernels/sm90/dense_launch.h"
-#include "kernels/sm90/tensor_map.h"
 #include "kernels/sm90/tiled_kernel.h"
 #include "tensor/text.h"
 
@@ -51,8 +51,7 @@ class DenseKernel final : public TiledKernel {
                      " and ", b.dtype);
     }
     if (IsFloat8(b.dtype) && !b.transposed) return Invalid("an FP8 b must be N×K, used with transpose_b");
-    if (!FitsCopyEngine(b.transposed ? b.Transposed() : b))
-      return Invalid("b's rows must be a multiple of 16 bytes long");
+    if (!HasAlignedRows(b)) return Invalid("b's rows must be a multiple of 16 bytes long");
     if (!HasUsableScales(problem.a) || !HasUsableScales(b.Transposed())) {
       return Invalid("scales must be for the tensor, for each row, or in float32 for each 128×128 block");
     }

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "kernels/mma/operands.h"
 #include "kernels/ops/ops.h"
 #include "kernels/sm90/dense_launch.h"
-#include "kernels/sm90/tiled_kernel.h"
 #include "tensor/text.h"
 
 namespace gemmd::sm90 {

@@ -1,6 +1,8 @@
 #include "kernels/sm90/int4_kernel.h"
 
+#include "absl/status/status_macros.h"
 #include "kernels/epilogue.h"
+#include "kernels/mma/operands.h"
 #include "kernels/sm90/int4_launch.h"
 #include "kernels/sm90/tiled_kernel.h"
 #include "tensor/text.h"
@@ -49,16 +51,13 @@ class Int4Kernel final : public TiledKernel {
 
  private:
   absl::Status CheckOperands(const Problem& problem) const override {
-    const TensorView& b = problem.b;
-    if (b.dtype != DType::kInt4) return Invalid("b must be int4, not ", b.dtype);
-    if (!b.transposed) return Invalid("b must be an N×K weight, used with transpose_b");
+    ABSL_RETURN_IF_ERROR(CheckInt4Weight(problem));
     if (!Takes(problem.a.dtype)) {
       return float8_ ? Invalid("a must be float8_e4m3fn, not ", problem.a.dtype,
                                "; quantize_activations converts it")
                      : Invalid("a must be bfloat16 or float16, not ", problem.a.dtype);
     }
     if (!HasOuterScales(problem.a)) return Invalid("a may have at most one scale for each row");
-    if (b.stored_rows != problem.n()) return Invalid("it takes no batch of matrices");
     return absl::OkStatus();
   }
 

@@ -2,7 +2,7 @@
 // share, see Walk.
 #pragma once
 
-#include "kernels/sm90/int4_operand.cuh"
+#include "kernels/mma/int4_operand.cuh"
 #include "kernels/sm90/int4_source.cuh"
 #include "kernels/sm90/stage_ring.cuh"
 

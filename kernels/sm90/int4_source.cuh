@@ -4,8 +4,9 @@
 #include <algorithm>
 
 #include "cutlass/fast_math.h"
+#include "kernels/mma/int4_slot.cuh"
 #include "kernels/sm90/int4_launch.h"
-#include "kernels/sm90/int4_slot.cuh"
+#include "kernels/sm90/wgmma.cuh"
 
 namespace gemmd::sm90 {
 

@@ -1,15 +1,11 @@
 // What one Hopper multiprocessor holds.
 #pragma once
 
+#include "kernels/mma/shape.h"
+
 namespace gemmd::sm90 {
 
-constexpr int kWarpThreads = 32;
-constexpr int kWarpgroupWarps = 4;
-constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
-
-// An MMA takes 64 channels of a weight: one tile. Operands lie in shared memory in boxes with rows of 128
-// bytes.
-constexpr int kTileChannels = 64;
+// Operands lie in shared memory in boxes with rows of this many bytes.
 constexpr int kSwizzleBytes = 128;
 
 // The shared memory that each of `blocks` resident blocks can have. The system takes 1 KiB for each.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cutlass/arch/reg_reconfig.h"
+#include "kernels/mma/operands.h"
 #include "kernels/sm90/launch.cuh"
 #include "kernels/sm90/range_exchange.cuh"
 #include "kernels/sm90/tensor_map.h"
@@ -259,7 +260,7 @@ absl::Status LaunchPersistent(const Problem& problem, const PersistentConfig& co
       .output = Output(problem),
       .last_tile = static_cast<int>(shape.tiles - 1),
       .paired = config.paired,
-      .mapped = FitsCopyEngine(problem.d) &&
+      .mapped = HasAlignedRows(problem.d) &&
                 ByteCount(problem.d.dtype, problem.n() + 2 * kBlockChannels) <= INT32_MAX,
       .staging_boxes = staging_boxes,
       .ring = static_cast<int>(sizeof(persistent::SharedHead)) + staging_boxes * kStagingStep,

@@ -10,9 +10,9 @@
 
 #include <bit>
 
+#include "kernels/mma/output.cuh"
 #include "kernels/sm90/cluster_sum.cuh"
 #include "kernels/sm90/launch.cuh"
-#include "kernels/sm90/output.cuh"
 #include "kernels/sm90/stage_ring.cuh"
 #include "kernels/sm90/tensor_map.h"
 

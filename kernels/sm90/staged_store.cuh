@@ -2,7 +2,7 @@
 // copy engine, which writes whole lines while the warpgroup is already on its next tile.
 #pragma once
 
-#include "kernels/sm90/output.cuh"
+#include "kernels/mma/output.cuh"
 #include "kernels/sm90/stage_ring.cuh"
 #include "kernels/sm90/wgmma.cuh"
 

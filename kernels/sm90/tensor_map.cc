@@ -6,14 +6,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "kernels/ops/ops.h"
+#include "kernels/mma/operands.h"
 
 namespace gemmd::sm90 {
-bool FitsCopyEngine(const TensorView& view) {
-  return !view.transposed && ByteCount(view.dtype, view.pitch) % 16 == 0 &&
-         reinterpret_cast<uintptr_t>(view.origin()) % 16 == 0;
-}
-
 absl::StatusOr<CUtensorMap> DescribeBoxes(const TensorView& view, int box_rows) {
   // Asked of the runtime, because a program that links the driver cannot start on a machine without one.
   static const auto encode = [] {
@@ -40,15 +35,9 @@ absl::StatusOr<CUtensorMap> DescribeBoxes(const TensorView& view, int box_rows) 
 
 absl::StatusOr<CUtensorMap> MapActivations(const Problem& problem, int box_rows, Stream& stream,
                                            Workspace& workspace) {
-  const TensorView& a = problem.a;
-  if (FitsCopyEngine(a) && !problem.b.quant.has_group_index) {
-    return DescribeBoxes(a, box_rows);
-  }
-  TensorView copy = TensorView::Dense(a.dtype, nullptr, a.rows, a.columns, RoundUp(a.columns, 16));
-  ABSL_ASSIGN_OR_RETURN(copy.data, workspace.Take(ByteCount(a.dtype, copy.batch_stride())));
-  ABSL_RETURN_IF_ERROR(problem.b.quant.has_group_index ? ArrangeForInt4(stream, a, problem.b, copy)
-                                                       : Convert(stream, 1, a, /*dequantize=*/false, copy));
-  return DescribeBoxes(copy, box_rows);
+  ABSL_ASSIGN_OR_RETURN(const TensorView a,
+                        ReadableActivations(problem, /*zero_padding=*/false, stream, workspace));
+  return DescribeBoxes(a, box_rows);
 }
 
 }  // namespace gemmd::sm90

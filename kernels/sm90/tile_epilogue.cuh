@@ -1,7 +1,7 @@
 // Takes a consumer's sums for one of the persistent kernel's tiles to D.
 #pragma once
 
-#include "kernels/sm90/output.cuh"
+#include "kernels/mma/output.cuh"
 #include "kernels/sm90/staged_store.cuh"
 #include "kernels/sm90/tile_scheduler.cuh"
 

@@ -29,7 +29,4 @@ class TiledKernel : public Kernel {
   bool overlap_;
 };
 
-// What every Hopper kernel asks of a problem.
-absl::Status CheckSizesAndResult(const Problem& problem);
-
 }  // namespace gemmd::sm90

@@ -5,15 +5,11 @@
 #include <utility>
 
 #include "cute/arch/mma_sm90.hpp"
-#include "cutlass/numeric_types.h"
+#include "kernels/mma/registers.cuh"
 #include "kernels/sm90/ptx.cuh"
 #include "tensor/dtype.h"
 
 namespace gemmd::sm90 {
-
-using Fp8 = cutlass::float_e4m3_t;
-using Bf16 = cutlass::bfloat16_t;
-using Fp16 = cutlass::half_t;
 
 // An index into a kernel's table of instantiations: FP8, BF16 or FP16.
 inline int ElementIndex(DType dtype) { return IsFloat8(dtype) ? 0 : dtype == DType::kBFloat16 ? 1 : 2; }
@@ -42,53 +38,6 @@ constexpr int MmaOffset(int mma) {
   return mma / kBoxMmas * kRows * kSwizzleBytes + mma % kBoxMmas * kMmaBytes;
 }
 
-// A warp has 16 channels. For each octet of rows, its thread t holds rows 2(t%4) and 2(t%4)+1 of channel t/4,
-// and then of channel t/4+8.
-template <int kRows>
-struct Sums {
-  static constexpr int kCount = kRows / 2;
-
-  // Keeps the compiler from moving accesses across the asynchronous MMA's start or end.
-  __device__ void Fence() {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) cute::warpgroup_fence_operand(values[i]);
-  }
-
-  __device__ float4 Octet(int index) const {
-    return {values[4 * index], values[4 * index + 1], values[4 * index + 2], values[4 * index + 3]};
-  }
-
-  __device__ void SetOctet(int index, const float4& octet) {
-    values[4 * index] = octet.x;
-    values[4 * index + 1] = octet.y;
-    values[4 * index + 2] = octet.z;
-    values[4 * index + 3] = octet.w;
-  }
-
-  // Adds `part`, times its channels' scales, to the rows from `first_row` on.
-  template <int kPartRows>
-  __device__ void AddScaled(int first_row, Sums<kPartRows>& part, float2 scales) {
-    part.Fence();
-#pragma unroll
-    for (int i = 0; i < Sums<kPartRows>::kCount; ++i) {
-      float& total = values[first_row / 2 + i];
-      total = fmaf(part.values[i], i % 4 < 2 ? scales.x : scales.y, total);
-    }
-  }
-
-  __device__ void Scale(float2 scales) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) values[i] *= i % 4 < 2 ? scales.x : scales.y;
-  }
-
-  float values[kCount];
-};
-
-// The first of the two channels that this thread of a block's consumers holds.
-__device__ inline int FirstChannel(int thread) {
-  return thread / kWarpThreads * 16 + thread % kWarpThreads / 4;
-}
-
 // The steps of K that a warpgroup adds up, one from each stage, and the rows to which they belong.
 //
 // A kernel is given a main loop to do that. Each thread makes one, from the weight's `Source` and the places
@@ -99,15 +48,6 @@ struct Walk {
   int first_step;
   int stride;
   int steps;
-};
-
-struct WeightFragment {
-  __device__ void Fence() {
-#pragma unroll
-    for (uint32_t& word : registers) cute::warpgroup_fence_operand(word);
-  }
-
-  uint32_t registers[4];
 };
 
 template <typename Element, int kRows>

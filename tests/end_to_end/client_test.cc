@@ -76,6 +76,34 @@ TEST_F(ClientTest, ConcurrentCallersGetTheBitsThatTheyGetAlone) {
   EXPECT_GT(merged, 0);
 }
 
+TEST_F(ClientTest, EveryFloatWeightMergesWithOrWithoutTheHopperKernels) {
+  for (const std::vector<std::string>& flags : {std::vector<std::string>(), {"--disable-kernels=sm90"}}) {
+    Start(flags);
+    for (DType dtype : {kF64, kF32, kF16, kBf16, kFp8, kInt4}) {
+      for (bool transpose_b : {true, false}) {
+        const Operands<Tensor> host =
+            RandomOperands({{dtype == kInt4 ? kBf16 : dtype, {1, 512}},
+                            dtype == kInt4 ? Int4Spec(512, 512) : TensorSpec{dtype, {512, 512}}});
+        const StoredTensor weight = client().Put(host.b).value();
+        const MatmulOptions options{.transpose_b = transpose_b};
+        const MatmulResult alone = client().Matmul(host.a, weight, {.options = options}).value();
+        EXPECT_THAT(CheckResult(host, options, alone.tensor), IsOk());
+        EXPECT_TRUE(flags.empty() || !alone.kernel.starts_with("sm90"));
+        std::atomic<bool> merged = false;
+        EXPECT_TRUE(Eventually([&] {
+          InParallel(16, [&](int /*caller*/) {
+            const MatmulResult result = client().Matmul(host.a, weight, {.options = options}).value();
+            EXPECT_EQ(result.tensor, alone.tensor);
+            if (result.batch_size > 1) merged = true;
+          });
+          return merged.load();
+        })) << host.b.spec().ToString()
+            << " on " << alone.kernel;
+      }
+    }
+  }
+}
+
 TEST_F(ClientTest, OperandsAndResultsLargerThanAMessageTravelInChunks) {
   // Results of 34 MB and 72 MB, and then a 68 MB operand.
   for (const auto& [a, b] :

@@ -7,6 +7,8 @@
 #include "kernels/fallback/fallback_kernel.h"
 #include "kernels/packed_int4.h"
 #include "kernels/registry.h"
+#include "kernels/sm80/mma_kernel.h"
+#include "kernels/sm90/dense_kernel.h"
 #include "kernels/sm90/int4_kernel.h"
 #include "tests/support/testing.h"
 
@@ -172,6 +174,19 @@ TEST(RegistryTest, PrefersMergingAndThenSpeed) {
   EXPECT_EQ(choose(0), "fast");
   EXPECT_EQ(choose(64), "slow");
   EXPECT_EQ(choose(0, "untried"), "untried");
+}
+
+TEST(RegistryTest, PlansThatMergeRankTheSameForAnyRows) {
+  const DeviceInfo h100{.processors = kH100Processors};
+  for (const auto& kernel :
+       {sm90::MakeDenseKernel(h100), sm80::MakeMmaKernel(h100, sm80::WeightKind::kDense)}) {
+    const auto plan = [&](int64_t m) {
+      return kernel->MakePlan(Linear({kBf16, {m, 4096}}, {kBf16, {1000, 4096}})).value();
+    };
+    EXPECT_EQ(plan(1), plan(64));
+    EXPECT_EQ(plan(1).nanoseconds, plan(64).nanoseconds);
+    EXPECT_LT(plan(1000).nanoseconds, plan(4000).nanoseconds);
+  }
 }
 
 TEST(RegistryTest, CannotDisableTheFallback) {

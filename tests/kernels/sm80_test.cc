@@ -7,6 +7,7 @@
 #include "kernels/sm80/launch.h"
 #include "kernels/sm80/mma_kernel.h"
 #include "tensor/reference.h"
+#include "tests/support/forced_kernel.h"
 #include "tests/support/testing.h"
 
 namespace gemmd::sm80 {
@@ -14,22 +15,11 @@ namespace {
 
 constexpr MatmulOptions kLinear{.transpose_b = true, .out_dtype = kF32};
 
-class Forced final : public Kernel {
- public:
-  explicit Forced(const LaunchConfig& config) : config_(config) {}
-
-  std::string_view name() const override { return "forced"; }
-  std::string_view description() const override { return ""; }
-  std::vector<Example> Examples() const override { return {}; }
-  absl::StatusOr<Plan> MakePlan(const Problem& /*problem*/) const override { return Plan{this}; }
-  absl::Status Run(const Problem& problem, const Plan& /*plan*/, Stream& stream,
-                   Workspace& workspace) const override {
-    return Launch(problem, config_, stream, workspace);
-  }
-
- private:
-  LaunchConfig config_;
-};
+ForcedKernel Forced(const LaunchConfig& config) {
+  return ForcedKernel([=](const Problem& problem, Stream& stream, Workspace& workspace) {
+    return Launch(problem, config, stream, workspace);
+  });
+}
 
 class Sm80Test : public testing::Test {
  protected:

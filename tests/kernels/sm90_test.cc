@@ -1,10 +1,9 @@
 // Every instantiation and launch shape of the Hopper kernels, whether or not the planner would choose it.
-#include <functional>
-
 #include "kernels/check.h"
 #include "kernels/sm90/dense_launch.h"
 #include "kernels/sm90/int4_launch.h"
 #include "tensor/reference.h"
+#include "tests/support/forced_kernel.h"
 #include "tests/support/testing.h"
 
 namespace gemmd::sm90 {
@@ -12,27 +11,13 @@ namespace {
 
 constexpr MatmulOptions kLinear{.transpose_b = true, .out_dtype = kF32};
 
-class Forced final : public Kernel {
- public:
-  template <typename Config>
-  explicit Forced(const Config& config)
-      : launch_([=](const Problem& problem, Stream& stream, Workspace& workspace) {
-          return problem.b.dtype == kInt4 ? LaunchInt4(problem, config, {stream, workspace})
-                                          : LaunchDense(problem, config, {stream, workspace});
-        }) {}
-
-  std::string_view name() const override { return "forced"; }
-  std::string_view description() const override { return ""; }
-  std::vector<Example> Examples() const override { return {}; }
-  absl::StatusOr<Plan> MakePlan(const Problem& /*problem*/) const override { return Plan{this}; }
-  absl::Status Run(const Problem& problem, const Plan& /*plan*/, Stream& stream,
-                   Workspace& workspace) const override {
-    return launch_(problem, stream, workspace);
-  }
-
- private:
-  std::function<absl::Status(const Problem&, Stream&, Workspace&)> launch_;
-};
+template <typename Config>
+ForcedKernel Forced(const Config& config) {
+  return ForcedKernel([=](const Problem& problem, Stream& stream, Workspace& workspace) {
+    return problem.b.dtype == kInt4 ? LaunchInt4(problem, config, {stream, workspace})
+                                    : LaunchDense(problem, config, {stream, workspace});
+  });
+}
 
 class Sm90Test : public testing::Test {
  protected:

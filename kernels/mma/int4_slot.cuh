@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "kernels/mma/registers.cuh"
 #include "kernels/packed_int4.h"
-#include "kernels/sm90/wgmma.cuh"
 #include "tensor/quantize.h"
 
-namespace gemmd::sm90 {
+namespace gemmd {
 
 constexpr int kSliceK = 32;  // A slice of K is one word for each of a thread's two channels.
 constexpr int kUnitSlices = PackedInt4Layout::kUnitK / kSliceK;
@@ -84,4 +84,4 @@ class SlotReader {
   uint32_t selector_;
 };
 
-}  // namespace gemmd::sm90
+}  // namespace gemmd

@@ -5,9 +5,9 @@
 #include <cuda_fp16.h>
 
 #include "kernels/epilogue.h"
-#include "kernels/sm90/ptx.cuh"
+#include "kernels/mma/ptx.cuh"
 
-namespace gemmd::sm90 {
+namespace gemmd {
 
 // D's rows must lie one directly after the other.
 class Output {
@@ -118,4 +118,4 @@ class Output {
   Epilogue epilogue_;
 };
 
-}  // namespace gemmd::sm90
+}  // namespace gemmd

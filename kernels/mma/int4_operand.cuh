@@ -6,9 +6,9 @@
 
 #include <cstdint>
 
-#include "kernels/sm90/wgmma.cuh"
+#include "kernels/mma/registers.cuh"
 
-namespace gemmd::sm90 {
+namespace gemmd {
 
 constexpr uint32_t kEachByte = 0x01010101;
 
@@ -177,4 +177,4 @@ class Fp8FoldingConverter {
   __half2 high_offsets_;
 };
 
-}  // namespace gemmd::sm90
+}  // namespace gemmd
