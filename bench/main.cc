@@ -22,6 +22,7 @@ struct Flags {
   std::string dtype = "bfloat16";
   bool bias_and_silu = false;
   bool every_kernel = false;
+  QuantSpec quant = kPlainGroups;
   std::vector<std::string> only;
   std::string csv;
 };
@@ -75,9 +76,9 @@ absl::StatusOr<std::vector<ProblemSize>> Sizes(const Flags& flags) {
 }
 
 WorkloadKind KindOf(const Flags& flags) {
-  if (flags.suite == "w4a8") return {DType::kFloat8E4M3, DType::kInt4, flags.bias_and_silu};
+  if (flags.suite == "w4a8") return {DType::kFloat8E4M3, DType::kInt4, flags.bias_and_silu, flags.quant};
   const DType dtype = flags.suite == "fp32" ? DType::kFloat32 : *ParseDType(flags.dtype);
-  return {dtype, flags.suite == "w4a16" ? DType::kInt4 : dtype, flags.bias_and_silu};
+  return {dtype, flags.suite == "w4a16" ? DType::kInt4 : dtype, flags.bias_and_silu, flags.quant};
 }
 
 absl::StatusOr<Registry> OpenRegistry(Device& device, bool overlap) {
@@ -151,6 +152,11 @@ int main(int argc, char** argv) {
       ->excludes(shapes);
   app.add_flag("--bias-silu", flags.bias_and_silu,
                "Add a bias and apply SiLU; cuBLASLt needs a second kernel for that");
+  app.add_option("--group-size", flags.quant.block_columns,
+                 "Of an INT4 weight: 32, 64, a multiple of 128, or 0 for the whole row")
+      ->capture_default_str();
+  app.add_flag("--zero-points", flags.quant.has_zero_points, "Give an INT4 weight zero points");
+  app.add_flag("--act-order", flags.quant.has_group_index, "Shuffle an INT4 weight's groups along K");
   app.add_flag("--every-kernel", flags.every_kernel, "Also force each of our kernels that takes the shape");
   app.add_option("--only", flags.only, "Only implementations whose names start with one of these")
       ->delimiter(',');

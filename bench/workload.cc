@@ -40,7 +40,10 @@ absl::StatusOr<Tensor> RandomWithScales(const TensorSpec& spec, double (*rescale
   std::vector<double> values = scales.Values();
   std::ranges::transform(values, values.begin(), rescale);
   ABSL_ASSIGN_OR_RETURN(scales, Tensor::FromValues(spec.quant->scale_dtype, grid, values));
-  return Tensor::Create(spec, {random.part(Part::kValues), scales.part(Part::kValues)});
+  PerPart<absl::Cord> parts;
+  for (Part part : kAllParts)
+    parts[part] = part == Part::kScales ? scales.part(Part::kValues) : random.part(part);
+  return Tensor::Create(spec, parts);
 }
 
 }  // namespace
@@ -68,11 +71,11 @@ absl::StatusOr<Workload> Workload::Create(const Gpu& gpu, ProblemSize size, Work
   // Peers take no row scales and no negative group scales. Ours still reads and applies a scale of 1.
   TensorSpec a_spec{activations, {kActivationPeriod, size.k}};
   if (IsFloat8(activations)) a_spec.quant = {.block_rows = 1};
-  const QuantSpec groups{.scale_dtype = DType::kBFloat16, .block_rows = 1, .block_columns = kGroupSize};
   Operands<Tensor> period;
   ABSL_ASSIGN_OR_RETURN(period.a, RandomWithScales(a_spec, [](double) { return 1.0; }));
   TensorSpec b_spec{kind.weight, {kWeightPeriod, size.k}};
-  if (kind.weight == DType::kInt4) b_spec.quant = groups;
+  if (kind.weight == DType::kInt4) b_spec.quant = kind.quant;
+  ABSL_RETURN_IF_ERROR(b_spec.Validate());
   ABSL_ASSIGN_OR_RETURN(period.b, RandomWithScales(b_spec, [](double scale) { return std::fabs(scale); }));
   if (IsFloat8(activations)) {
     // With 7 as each row's largest value, quantizing the row again changes nothing.

@@ -26,18 +26,19 @@ struct Gpu {
 absl::StatusOr<std::shared_ptr<DeviceTensor>> Rounded(const Gpu& gpu, const DeviceTensor& tensor,
                                                       DType dtype);
 
+constexpr QuantSpec kPlainGroups{.scale_dtype = DType::kBFloat16, .block_rows = 1, .block_columns = 128};
+
 struct WorkloadKind {
   DType activations = DType::kBFloat16;
-  DType weight = DType::kInt4;  // In groups of 128, if INT4.
+  DType weight = DType::kInt4;
   bool bias_and_silu = false;
+  QuantSpec quant = kPlainGroups;  // If INT4.
 };
 
 // A product with an N×K weight. The result is BF16, unless the activations are FP16 or FP32. The operands'
 // rows repeat with a period that no tile shares, so a small FP64 reference can judge every element.
 class Workload {
  public:
-  static constexpr int64_t kGroupSize = 128;
-
   static absl::StatusOr<Workload> Create(const Gpu& gpu, ProblemSize size, WorkloadKind kind);
 
   const Gpu& gpu() const { return gpu_; }

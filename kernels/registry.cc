@@ -1,5 +1,6 @@
 #include "kernels/registry.h"
 
+#include <future>
 #include <utility>
 
 #include "absl/log/log.h"
@@ -17,11 +18,22 @@
 namespace gemmd {
 namespace {
 
-absl::Status CheckExamples(Device& device, const Kernel& kernel) {
-  for (const Example& example : kernel.Examples()) {
-    ABSL_RETURN_IF_ERROR(CheckKernel(device, kernel, RandomOperands(example.operands), example.options));
+// A few threads share the kernel's examples.
+std::vector<std::future<absl::Status>> StartChecks(Device& device, const Kernel& kernel) {
+  constexpr size_t kThreads = 3;
+  std::vector<std::future<absl::Status>> checks;
+  checks.reserve(kThreads);
+  for (size_t first = 0; first < kThreads; ++first) {
+    checks.push_back(std::async(std::launch::async, [&device, &kernel, first]() -> absl::Status {
+      const std::vector<Example> examples = kernel.Examples();
+      for (size_t i = first; i < examples.size(); i += kThreads) {
+        ABSL_RETURN_IF_ERROR(
+            CheckKernel(device, kernel, RandomOperands(examples[i].operands), examples[i].options));
+      }
+      return absl::OkStatus();
+    }));
   }
-  return absl::OkStatus();
+  return checks;
 }
 
 }  // namespace
@@ -60,10 +72,16 @@ absl::StatusOr<Registry> Registry::Create(Device& device, absl::Span<const std::
 }
 
 absl::StatusOr<Registry> Registry::Create(Device& device, std::vector<std::unique_ptr<Kernel>> kernels) {
+  // The reference takes most of the time, and runs on the host.
+  std::vector<std::vector<std::future<absl::Status>>> checks;
+  checks.reserve(kernels.size());
+  for (const std::unique_ptr<Kernel>& kernel : kernels) checks.push_back(StartChecks(device, *kernel));
   Registry registry;
-  for (std::unique_ptr<Kernel>& kernel : kernels) {
-    absl::Status status = WithContext(absl::StrCat(kernel->name(), " failed its start-up check"),
-                                      CheckExamples(device, *kernel));
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    std::unique_ptr<Kernel>& kernel = kernels[i];
+    absl::Status status;
+    for (std::future<absl::Status>& check : checks[i]) status.Update(check.get());
+    status = WithContext(absl::StrCat(kernel->name(), " failed its start-up check"), status);
     if (status.ok()) {
       registry.kernels_.push_back(std::move(kernel));
       continue;

@@ -71,12 +71,12 @@ absl::Status PrepareScales(const Workload& workload, std::byte* to) {
 Contenders CutlassContenders(const Workload& workload) {
   const Gpu& gpu = workload.gpu();
   const Product& product = workload.product();
-  if (!IsFloat8(workload.activations().spec().dtype) || workload.weight().spec().dtype != DType::kInt4 ||
-      workload.operands().bias || product.n % 64 != 0 || product.k % Workload::kGroupSize != 0) {
+  if (!IsFloat8(workload.activations().spec().dtype) || workload.weight().spec().quant != kPlainGroups ||
+      workload.operands().bias || product.n % 64 != 0 || product.k % kPlainGroups.block_columns != 0) {
     return std::vector<Contender>();
   }
   const int64_t value_bytes = product.n * product.k / 2;
-  const int64_t bytes = value_bytes + product.n * product.k / Workload::kGroupSize * sizeof(ScaleTable);
+  const int64_t bytes = value_bytes + product.n * product.k / kPlainGroups.block_columns * sizeof(ScaleTable);
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte[]> weights,
                         gpu.device.Allocate(Memory::kDevice, bytes));
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte[]> workspace, gpu.pool.Take(kWorkspaceBytes));

@@ -134,14 +134,19 @@ double CostModel::Predict(const PersistentConfig& config, int64_t m) const {
 LaunchChoice CostModel::BestPersistent(int64_t m) const {
   LaunchChoice best{PersistentConfig(), kNever};
   for (bool tall : {true, false}) {
-    const TileGrid grid(m, shape_.tiles * kTileChannels, {.tall = tall});
-    const bool pairs = pairs_ && grid.across % 2 == 0 && processors_ % 2 == 0;
     for (int ranges : {1, 2, 3, 4, 5, 8}) {
-      const int clusters = static_cast<int>(std::min<int64_t>(ResidentClusters(ranges), grid.tiles()));
-      const int64_t split = ranges == 1 ? 0 : grid.tiles() % (int64_t{ResidentClusters(ranges)} * ranges);
-      if (ranges > 1 && (split == 0 || split > clusters || ranges > shape_.steps)) continue;
-      PersistentConfig config{clusters, ranges, split, pairs && ranges == 2 && split < grid.tiles(), tall};
-      if (pairs && ranges == 1) config = {clusters / 2, 2, 0, true, tall};
+      const int resident = ResidentClusters(ranges);
+      PersistentConfig config{.ranges = ranges, .tall = tall};
+      // Pairs may add a column of tiles, which is too much for a narrow weight, and no use if all are split.
+      config.paired = pairs_ && ranges <= 2 && processors_ % 2 == 0 &&
+                      (shape_.tiles > 8 || CeilDiv(shape_.tiles, 2) % 2 == 0) &&
+                      (ranges == 1 || TileGrid(m, shape_.tiles * kTileChannels, config).tiles() > resident);
+      const int64_t tiles = TileGrid(m, shape_.tiles * kTileChannels, config).tiles();
+      config.clusters = static_cast<int>(std::min<int64_t>(resident, tiles));
+      config.split_tiles = ranges == 1 ? 0 : tiles % (int64_t{resident} * ranges);
+      if (ranges > 1 && (config.split_tiles == 0 || config.split_tiles > resident || ranges > shape_.steps))
+        continue;
+      if (config.paired && ranges == 1) config = {config.clusters / 2, 2, 0, true, tall};
       KeepFaster(best, {config, Predict(config, m)});
     }
   }

@@ -34,7 +34,7 @@ class DenseKernel final : public TiledKernel {
     for (DType dtype : {DType::kBFloat16, DType::kFloat16, DType::kFloat8E4M3}) {
       for (int64_t m : {3, 64, processors() * 2 * kStripRows}) {
         const int64_t n = m > kMergeRows ? 8 : 136;
-        const int64_t k = m > kMergeRows ? 80 : 1040;
+        const int64_t k = m > kMergeRows ? 48 : 1040;
         examples.push_back(
             {{{dtype, {m, k}}, {dtype, {n, k}}}, {.transpose_b = true, .out_dtype = DType::kFloat32}});
         if (!IsFloat8(dtype)) examples.push_back({{{dtype, {m, k}}, {dtype, {k, n}}}, {}});
@@ -59,7 +59,15 @@ class DenseKernel final : public TiledKernel {
   }
 
   CostModel ModelFor(const Problem& problem) const override {
-    return {DenseSteps(problem), Promotes(problem) ? kPromoted : kUnpromoted, processors(), /*pairs=*/true};
+    StepTimes times = Promotes(problem) ? kPromoted : kUnpromoted;
+    if (ByteCount(problem.a.dtype, problem.k()) % kSwizzleBytes != 0) {
+      // Each row of a box then lies in two of L2's lines. That costs most where tiles share least.
+      times.each_row *= 2;
+      times.strip *= 1.45;
+      times.persistent_strip *= 1.2;
+      times.tall *= 1.03;
+    }
+    return {DenseSteps(problem), times, processors(), /*pairs=*/true};
   }
 
   absl::Status Launch(const Problem& problem, const LaunchChoice& choice,

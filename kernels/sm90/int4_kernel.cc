@@ -42,8 +42,8 @@ class Int4Kernel final : public TiledKernel {
       }
       // Enough rows for tiles of 128, and then for the persistent kernel.
       for (int64_t m : {processors() * kStripRows, processors() * 2 * kStripRows}) {
-        add(m, 4, 144, 128);
-        if (float8_) add(m, 4, 144, 128, Precision::kFast);
+        add(m, 4, 48, 128);
+        if (float8_) add(m, 4, 48, 128, Precision::kFast);
       }
     }
     return examples;
