@@ -43,7 +43,7 @@ std::vector<ProblemSize> LayerSizes(const std::vector<int64_t>& rows, bool other
 }
 
 std::vector<ProblemSize> RandomSizes(int count) {
-  std::mt19937 engine(std::mt19937::default_seed);
+  std::mt19937 engine;  // NOLINT(bugprone-random-generator-seed): every run gets the same shapes.
   const auto side = [&](double least, double most) {
     return std::llround(least * std::pow(most / least, std::ldexp(engine(), -32)));
   };

@@ -65,7 +65,8 @@ class CudaStream final : public Stream {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(int ordinal, DeviceInfo info) : ordinal_(ordinal), info_(std::move(info)) {}
+  CudaDevice(int ordinal, DeviceInfo info, bool has_pool)
+      : ordinal_(ordinal), info_(std::move(info)), has_pool_(has_pool) {}
 
   const DeviceInfo& info() const override { return info_; }
 
@@ -73,24 +74,25 @@ class CudaDevice final : public Device {
     ABSL_RETURN_IF_ERROR(MakeCurrent());
     const size_t size = std::max<int64_t>(bytes, 1);
     void* data = nullptr;
-    if (memory == Memory::kPinned) {
-      ABSL_RETURN_IF_ERROR(
-          CudaStatus(cudaMallocHost(&data, size), absl::StrCat("allocating ", HumanBytes(bytes), " pinned")));
-      return Buffer(static_cast<std::byte*>(data), [ordinal = ordinal_](std::byte* owned) {
+    const bool pinned = memory == Memory::kPinned;
+    const std::string doing =
+        absl::StrCat("allocating ", HumanBytes(bytes), pinned ? " pinned" : " on the GPU");
+    if (pinned || !has_pool_) {
+      ABSL_RETURN_IF_ERROR(CudaStatus(pinned ? cudaMallocHost(&data, size) : cudaMalloc(&data, size), doing));
+      return Buffer(static_cast<std::byte*>(data), [ordinal = ordinal_, pinned](std::byte* owned) {
         cudaSetDevice(ordinal);
-        cudaFreeHost(owned);
+        pinned ? cudaFreeHost(owned) : cudaFree(owned);
       });
     }
     // The driver's pool packs buffers closely, where cudaMalloc would round each up to 2 MiB: a fifth more
     // for a 4096×4096 INT4 weight. Nor does freeing wait for other streams' work.
-    ABSL_RETURN_IF_ERROR(CudaStatus(cudaMallocAsync(&data, size, cudaStreamPerThread),
-                                    absl::StrCat("allocating ", HumanBytes(bytes), " on the GPU")));
+    ABSL_RETURN_IF_ERROR(CudaStatus(cudaMallocAsync(&data, size, cudaStreamPerThread), doing));
     Buffer buffer(static_cast<std::byte*>(data), [ordinal = ordinal_](std::byte* owned) {
       cudaSetDevice(ordinal);
       cudaFreeAsync(owned, cudaStreamPerThread);
       cudaStreamSynchronize(cudaStreamPerThread);
     });
-    ABSL_RETURN_IF_ERROR(CudaStatus(cudaStreamSynchronize(cudaStreamPerThread), "allocating on the GPU"));
+    ABSL_RETURN_IF_ERROR(CudaStatus(cudaStreamSynchronize(cudaStreamPerThread), doing));
     return buffer;
   }
 
@@ -107,6 +109,7 @@ class CudaDevice final : public Device {
 
   int ordinal_;
   DeviceInfo info_;
+  bool has_pool_;  // Some virtual GPUs have none.
 };
 
 absl::Status Unusable(std::string_view cause) {
@@ -140,7 +143,7 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal) {
   if (info.compute_capability < kOldestComputeCapability) {
     return Unusable(absl::StrCat(info.name, " is older than Ampere (compute capability 8.0)"));
   }
-  return std::make_unique<CudaDevice>(ordinal, std::move(info));
+  return std::make_unique<CudaDevice>(ordinal, std::move(info), properties.memoryPoolsSupported != 0);
 }
 
 }  // namespace gemmd

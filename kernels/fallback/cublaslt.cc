@@ -7,7 +7,8 @@
 namespace gemmd {
 namespace {
 
-// Few enough that FP32 and FP64 still wait on memory, and that one of the library's tiles holds them all.
+// More would make a lone FP32 row much slower. The library does not promise that these rows are all summed
+// alike, so the tests check it on shapes where it splits K.
 constexpr int64_t kSteadyRows = 16;
 
 class CublasLtBlas final : public Blas {

@@ -33,7 +33,7 @@ __device__ inline Pair AnchoredBytes(uint32_t word) {
 
 // One half of a pair, twice. The instruction that uses it does this for free.
 template <typename Pair>
-__device__ inline Pair Spread(Pair pair, int half) {
+__device__ inline Pair Spread(const Pair& pair, int half) {
   if constexpr (std::is_same_v<Pair, __half2>) {
     return half == 0 ? __low2half2(pair) : __high2half2(pair);
   } else {

@@ -45,9 +45,12 @@ absl::StatusOr<TensorView> ReadableActivations(const Problem& problem, bool zero
   TensorView copy = TensorView::Dense(a.dtype, nullptr, a.rows, a.columns, RoundUp(a.columns, 16));
   const int64_t bytes = ByteCount(a.dtype, copy.batch_stride());
   ABSL_ASSIGN_OR_RETURN(copy.data, workspace.Take(bytes));
+  if (problem.b.quant.has_group_index) {
+    ABSL_RETURN_IF_ERROR(ArrangeForInt4(stream, a, problem.b, copy));
+    return copy;
+  }
   if (zero_padding && copy.pitch > copy.columns) ABSL_RETURN_IF_ERROR(stream.Zero(copy.data, bytes));
-  ABSL_RETURN_IF_ERROR(problem.b.quant.has_group_index ? ArrangeForInt4(stream, a, problem.b, copy)
-                                                       : Convert(stream, 1, a, /*dequantize=*/false, copy));
+  ABSL_RETURN_IF_ERROR(Convert(stream, 1, a, /*dequantize=*/false, copy));
   return copy;
 }
 

@@ -41,7 +41,7 @@ __device__ inline To BitCast(const From& from) {
 template <typename T>
 __device__ inline T LoadShared(uint32_t address) {
   uint4 words{};
-  if constexpr (sizeof(T) == 2) {
+  if constexpr (sizeof(T) == 2) {  // NOLINT(bugprone-branch-clone): it does not compare the assembly.
     asm volatile("ld.shared.u16 %0, [%1];" : "=r"(words.x) : "r"(address));
   } else if constexpr (sizeof(T) == 4) {
     asm volatile("ld.shared.b32 %0, [%1];" : "=r"(words.x) : "r"(address));
@@ -101,7 +101,7 @@ __device__ inline float Reciprocal(float value) {
 }
 
 // Four E4M3 values. Written as one block, it takes two instructions and not three.
-__device__ inline uint32_t RoundToFp8(__half2 first, __half2 second) {
+__device__ inline uint32_t RoundToFp8(const __half2& first, const __half2& second) {
   uint32_t result = 0;
   asm("{.reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f16x2 low, %1; cvt.rn.satfinite.e4m3x2.f16x2 high, %2;"
       "mov.b32 %0, {low, high};}"

@@ -60,17 +60,6 @@ struct Converter {
   int64_t scale_columns = dequantize ? CeilDiv(from.stored_columns, from.quant.block_columns) : 0;
 };
 
-struct Arranger {
-  GEMMD_HOST_DEVICE void operator()(int64_t matrix, int64_t row, int64_t column) const {
-    StoreElement(to.dtype, to.data, to.Index(matrix, row, weight.Position(column)),
-                 from.Load<float>(matrix, row, column));
-  }
-
-  Strided from;
-  Int4Reader weight;
-  Strided to;
-};
-
 }  // namespace
 
 absl::Status Convert(Stream& stream, int64_t matrices, const TensorView& from, bool dequantize,
@@ -82,12 +71,6 @@ absl::Status Convert(Stream& stream, int64_t matrices, const TensorView& from, b
     return ForEachRun(stream, extent, Converter<double>{from, Strided::Of(to), dequantize});
   }
   return ForEachRun(stream, extent, Converter<float>{from, Strided::Of(to), dequantize});
-}
-
-absl::Status ArrangeForInt4(Stream& stream, const TensorView& from, const TensorView& weight,
-                            const TensorView& to) {
-  return ForEachElement(stream, {1, from.rows, from.columns},
-                        Arranger{Strided::Of(from), Int4Reader(weight), Strided::Of(to)});
 }
 
 }  // namespace gemmd

@@ -1,4 +1,5 @@
-// The operations around a product. Each queues its work on `stream`, and is the same code on every device.
+// The operations around a product. Each queues its work on `stream`, and most are the same code on every
+// device.
 #pragma once
 
 #include <cstdint>
@@ -47,8 +48,9 @@ absl::Status PackInt4(Stream& stream, const PerPart<void*>& canonical, const Ten
 absl::Status UnpackInt4(Stream& stream, const TensorView& packed, Part part, int64_t offset, int64_t bytes,
                         void* to);
 
-// Copies a matrix of activations to a row-major view of the same type, moving each column to the position
-// that it has in `weight`.
+// For GPUs only. Copies 8-bit or 16-bit activations to a row-major view of the same type, moving each column
+// to the position that it has in `weight`. The pitch of `to` is its width rounded up to 16, and the padding
+// gets zeros.
 absl::Status ArrangeForInt4(Stream& stream, const TensorView& from, const TensorView& weight,
                             const TensorView& to);
 

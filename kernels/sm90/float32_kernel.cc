@@ -13,6 +13,8 @@ namespace {
 
 // Below this, a plain FP32 sum has had too few roundings for ours to be as accurate.
 constexpr int64_t kShortestK = 1024;
+// Past this, the slices of a product have too few rows to fill the GPU.
+constexpr int64_t kLongestK = 65536;
 constexpr int64_t kLargestB = 256 * kMiB;  // Elements. Its pieces take 1.5 GiB while the product runs.
 
 // Nanoseconds on an H100.
@@ -39,7 +41,8 @@ class Float32Kernel final : public Kernel {
       return Invalid("a and b must both be float32, not ", problem.a.dtype, " and ", problem.b.dtype);
     }
     ABSL_RETURN_IF_ERROR(CheckSizesAndResult(problem));
-    if (problem.k() < kShortestK) return Invalid("K must be at least ", kShortestK);
+    if (problem.k() < kShortestK || problem.k() > kLongestK)
+      return Invalid("K must be from ", kShortestK, " to ", kLongestK);
     if (problem.n() * problem.k() > kLargestB) return Invalid("b may have at most 2^28 elements");
     const int64_t waves = CeilDiv(TileGrid(problem.m(), problem.n(), {.tall = false}).tiles(), processors_);
     return Plan{.kernel = this,

@@ -68,7 +68,7 @@ class Float32Test : public testing::Test {
 };
 
 TEST_F(Float32Test, IsAsAccurateAsTheLibrary) {
-  std::mt19937_64 engine(1);
+  std::mt19937_64 engine(1);  // NOLINT(bugprone-random-generator-seed)
   const auto gaussian = [&] { return std::normal_distribution<>()(engine); };
   const auto positive = [&] { return std::uniform_real_distribution<>(0.5, 1)(engine); };
   const auto spanning = [&](double least, double most) {

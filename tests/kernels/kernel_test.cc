@@ -217,6 +217,11 @@ TEST_P(KernelTest, EveryKindOfInt4Weight) {
   }
 }
 
+TEST_P(KernelTest, ActOrderOnLongRows) {
+  for (DType a : {kFp8, kBf16})
+    JudgeTransposes({a, {3, 16390}}, Int4Spec(9, 16390, 128, false, true), kLinear);
+}
+
 TEST_P(KernelTest, ExtremeScalesAndZeroPoints) {
   for (DType a : {kFp8, kBf16, kF16}) {
     Operands<Tensor> operands = RandomOperands({{a, {4, 256}}, Int4Spec(8, 256, 128, true, false, kF32)});
@@ -246,20 +251,21 @@ TEST_P(KernelTest, QuantizesActivationsOnRequest) {
 TEST_P(KernelTest, MergingChangesNoRowsBitsAndSpreadsNoNan) {
   constexpr int64_t kK = 4208;
   const auto expect_same_bits = [&](DType a, const TensorSpec& b, bool transpose_b) {
+    const int64_t k = b.shape[transpose_b ? 1 : 0];
     const MatmulOptions options{.transpose_b = transpose_b, .out_dtype = a == kF64 ? kF64 : kF32};
-    const std::optional<Plan> plan = PlanFor({{a, {1, kK}}, b}, options);
+    const std::optional<Plan> plan = PlanFor({{a, {1, k}}, b}, options);
     if (!plan) return;
     EXPECT_TRUE(plan->merge_rows >= 16 || GetParam() == "sm90_fp32");
-    const Operands<Tensor> alone = RandomOperands({{a, {1, kK}}, b});
+    const Operands<Tensor> alone = RandomOperands({{a, {1, k}}, b});
     const absl::Cord expected = Run(alone, options).part(Part::kValues);
-    const Tensor nans = Numbers(a, {kK}, std::vector<double>(kK, NAN));
+    const Tensor nans = Numbers(a, {k}, std::vector<double>(k, NAN));
     for (int64_t rows = plan->merge_rows; rows > 1; rows = rows * 2 / 5) {
       absl::Cord stacked;
       for (int64_t row = 0; row < rows; ++row)
         stacked.Append((row % 3 == 0 ? nans : alone.a).part(Part::kValues));
       const Tensor merged =
-          RunKernel(*device_, *kernel_, {Tensor::Create({a, {rows, kK}}, {stacked}).value(), alone.b},
-                    options, plan)
+          RunKernel(*device_, *kernel_, {Tensor::Create({a, {rows, k}}, {stacked}).value(), alone.b}, options,
+                    plan)
               .value();
       for (int64_t row = 0; row < rows; ++row) {
         ASSERT_TRUE(row % 3 == 0 ||
@@ -275,6 +281,9 @@ TEST_P(KernelTest, MergingChangesNoRowsBitsAndSpreadsNoNan) {
   for (DType dtype : {kF64, kF32, kF16, kBf16, kFp8}) {
     expect_same_bits(dtype, {dtype, {208, kK}}, true);
     expect_same_bits(dtype, {dtype, {kK, 208}}, false);
+    if (GetParam() != "cublaslt") continue;
+    expect_same_bits(dtype, {dtype, {300, 32768}}, true);
+    expect_same_bits(dtype, {dtype, {2048, 4104}}, false);
   }
 }
 
