@@ -93,17 +93,17 @@ class PromotingMainloop : public DenseOperands<Fp8, true> {
         Sums<kPartRows> sums;
         sums.Fence();
         Start(ring.offset(), ring.offset() + row * kSwizzleBytes, false, sums);
-        float2 scales = channel_scales;
+        float scale = 1;
         if constexpr (kBlockScales) {
           if (row == 0) channel_block = source_.channel_blocks().At(tile_ * kTileChannels, step);
-          const float block = channel_block * source_.row_blocks().At(walk.first_row + row, step);
-          scales = {scales.x * block, scales.y * block};
+          scale = channel_block * source_.row_blocks().At(walk.first_row + row, step);
         }
         cute::warpgroup_wait<0>();
         if (row + kPartRows == kRows) ring.Release();
-        totals.AddScaled(row, sums, scales);
+        totals.AddScaled(row, sums, {scale, scale});
       }
     }
+    totals.Scale(channel_scales);
     return totals;
   }
 };
