@@ -43,7 +43,15 @@ struct Sums {
     values[4 * index + 3] = octet.w;
   }
 
-  // Adds `part`, times its channels' scales, to the rows from `first_row` on.
+  // Adds `part` to the rows from `first_row` on.
+  template <int kPartRows>
+  __device__ void Add(int first_row, Sums<kPartRows>& part) {
+    part.Fence();
+#pragma unroll
+    for (int i = 0; i < Sums<kPartRows>::kCount; ++i) values[first_row / 2 + i] += part.values[i];
+  }
+
+  // The same, times its channels' scales.
   template <int kPartRows>
   __device__ void AddScaled(int first_row, Sums<kPartRows>& part, float2 scales) {
     part.Fence();

@@ -100,7 +100,7 @@ class PromotingMainloop : public DenseOperands<Fp8, true> {
         }
         cute::warpgroup_wait<0>();
         if (row + kPartRows == kRows) ring.Release();
-        totals.AddScaled(row, sums, {scale, scale});
+        kBlockScales ? totals.AddScaled(row, sums, {scale, scale}) : totals.Add(row, sums);
       }
     }
     totals.Scale(channel_scales);

@@ -7,6 +7,7 @@
 
 #include "cutlass/arch/reg_reconfig.h"
 #include "kernels/mma/operands.h"
+#include "kernels/sm90/activation_source.cuh"
 #include "kernels/sm90/launch.cuh"
 #include "kernels/sm90/range_exchange.cuh"
 #include "kernels/sm90/tensor_map.h"
@@ -40,7 +41,7 @@ struct alignas(1024) SharedHead {
 
 template <typename Source>
 struct Arguments {
-  CUtensorMap activations;
+  ActivationSource activations;
   CUtensorMap result;
   Source weights;
   TileScheduler scheduler;
@@ -73,7 +74,7 @@ class Block {
       ring_.Initialize(warp, kConsumerWarps, /*filling_threads=*/1, kConsumerWarps);
       Staging(warp / kWarpgroupWarps).Initialize(warp % kWarpgroupWarps);
     } else if (warp == kProducerWarp) {
-      PrefetchDescriptor(arguments_.activations);
+      arguments_.activations.PrefetchDescriptors();
       arguments_.weights.PrefetchDescriptor();
       Exchange().Initialize();
     } else {
@@ -94,12 +95,13 @@ class Block {
 #pragma unroll 1
     for (int turn = 0; turn < tiles_.turns(); ++turn) {
       const Tile tile = tiles_[turn];
+      const int rows = arguments_.activations.RowsInside(tile.first_row, tile.strips * kStripRows);
 #pragma unroll 1
       for (int step = tile.first_step; step < tile.first_step + tile.steps; ++step, ring_.Advance()) {
         std::byte* stage = stages_ + ring_.offset();
         ring_.WaitUntilDrained();
-        ring_.filled().arrive_and_expect_tx(tile.strips * kStripBytes + kConsumers * slot_bytes);
-        RequestActivations(stage, tile, step);
+        ring_.filled().arrive_and_expect_tx(rows * kSwizzleBytes + kConsumers * slot_bytes);
+        RequestActivations(stage, tile, rows, step);
 #pragma unroll 1
         for (int i = 0; i < kConsumers; ++i) {
           arguments_.weights.Request(stage + arguments_.slots + i * slot_bytes, WeightTile(tile, i), step, 1,
@@ -188,14 +190,13 @@ class Block {
   }
 
   // A pair's blocks each load every other half of a strip, for both.
-  __device__ void RequestActivations(std::byte* stage, const Tile& tile, int step) const {
+  __device__ void RequestActivations(std::byte* stage, const Tile& tile, int rows, int step) const {
     const bool shared = arguments_.paired && tile.ranges == 1;
     const int box_rows = kStripRows >> int{arguments_.paired};
 #pragma unroll 1
-    for (int row = shared ? blockIdx.x % 2 * box_rows : 0; row < tile.strips * kStripRows;
-         row += box_rows << int{shared}) {
-      BoxLoad(stage + row * kSwizzleBytes, arguments_.activations, step * kSwizzleBytes, tile.first_row + row,
-              ring_.filled(), shared);
+    for (int row = shared ? blockIdx.x % 2 * box_rows : 0; row < rows; row += box_rows << int{shared}) {
+      arguments_.activations.Request(stage + row * kSwizzleBytes, tile.first_row + row, step, ring_.filled(),
+                                     shared);
     }
   }
 
@@ -267,8 +268,8 @@ absl::Status LaunchPersistent(const Problem& problem, const PersistentConfig& co
       .stages = std::min((kFreeBytes - staging_boxes * kStagingStep) / stage_bytes, persistent::kMostStages),
       .stage_bytes = stage_bytes,
       .slots = slots};
-  ABSL_ASSIGN_OR_RETURN(arguments.activations, MapActivations(problem, kStripRows >> int{config.paired},
-                                                              context.stream, context.workspace));
+  ABSL_ASSIGN_OR_RETURN(arguments.activations,
+                        ActivationSource::Of(problem, kStripRows >> int{config.paired}, context));
   if (arguments.mapped) {
     ABSL_ASSIGN_OR_RETURN(arguments.result, DescribeBoxes(problem.d, kChunkRows));
   }

@@ -11,17 +11,17 @@
 #include <bit>
 
 #include "kernels/mma/output.cuh"
+#include "kernels/sm90/activation_source.cuh"
 #include "kernels/sm90/cluster_sum.cuh"
 #include "kernels/sm90/launch.cuh"
 #include "kernels/sm90/stage_ring.cuh"
-#include "kernels/sm90/tensor_map.h"
 
 namespace gemmd::sm90 {
 namespace split_k {
 
 template <typename Source>
 struct Arguments {
-  CUtensorMap activations;
+  ActivationSource activations;
   Source weights;
   int range_starts[kMostRanges + 1];  // In steps.
   int tiles;
@@ -29,7 +29,6 @@ struct Arguments {
   SplitKConfig config;
   SplitKMemory memory;
   Output output;
-  int box_rows;  // Fewer than the tile has, if A has fewer. Rows past them hold anything, and are not stored.
   int octets;
 };
 
@@ -95,6 +94,7 @@ template <int kStepBoxes, int kRows, typename Source>
 __device__ inline void ProduceActivations(const Arguments<Source>& arguments, const Share& share,
                                           std::byte* shared, StageRing ring) {
   const int lanes = arguments.config.order.lanes;
+  const int box_bytes = arguments.activations.RowsInside(share.first_row, kRows) * kSwizzleBytes;
   // The next kernel's requests should cover our tail and its own start, and no earlier time.
   const int launch_step = share.end_step - (arguments.config.launch_lead_stages + 1) * lanes;
   cudaGridDependencySynchronize();
@@ -102,11 +102,11 @@ __device__ inline void ProduceActivations(const Arguments<Source>& arguments, co
   for (int step = share.first_step; step < share.end_step; step += lanes, ring.Advance()) {
     const int boxes = min(lanes, share.end_step - step) * kStepBoxes;
     ring.WaitUntilDrained();
-    ring.filled().arrive_and_expect_tx(boxes * arguments.box_rows * kSwizzleBytes);
+    ring.filled().arrive_and_expect_tx(boxes * box_bytes);
 #pragma unroll 1
     for (int box = 0; box < boxes; ++box) {
-      BoxLoad(shared + ring.offset() + box * kRows * kSwizzleBytes, arguments.activations,
-              (step * kStepBoxes + box) * kSwizzleBytes, share.first_row, ring.filled());
+      arguments.activations.Request(shared + ring.offset() + box * kRows * kSwizzleBytes, share.first_row,
+                                    step * kStepBoxes + box, ring.filled());
     }
     if (step >= launch_step) cudaTriggerProgrammaticLaunchCompletion();
   }
@@ -140,7 +140,7 @@ __global__ void __maxnreg__(SplitKRegisters(kRows, Mainloop::kStepBoxes))
       arguments.weights.PrefetchDescriptor();
       cluster_sum.Initialize(share.tiles);
     }
-    if (warp == consumer_warps + 1) PrefetchDescriptor(arguments.activations);
+    if (warp == consumer_warps + 1) arguments.activations.PrefetchDescriptors();
     cutlass::arch::fence_barrier_init();
   }
   // One cluster barrier tells senders that every inbox is ready: from the start, or once the rings are
@@ -205,14 +205,12 @@ absl::Status LaunchSplitK(const Problem& problem, const SplitKConfig& config, co
       .config = config,
       .memory = SplitKMemory(config, shape),
       .output = Output(problem),
-      .box_rows = static_cast<int>(std::min<int64_t>(problem.m(), kRows)),
       .octets = static_cast<int>(CeilDiv(std::min<int64_t>(problem.m(), kRows), 8))};
   for (int rank = 0; rank <= ranges; ++rank) {
     arguments.range_starts[rank] =
         static_cast<int>(std::min(CeilDiv(shape.steps, lanes) * rank / ranges * lanes, shape.steps));
   }
-  ABSL_ASSIGN_OR_RETURN(arguments.activations,
-                        MapActivations(problem, arguments.box_rows, context.stream, context.workspace));
+  ABSL_ASSIGN_OR_RETURN(arguments.activations, ActivationSource::Of(problem, kRows, context));
   const Grid grid{.blocks = dim3(CeilDiv(shape.tiles, config.tiles) * ranges, CeilDiv(problem.m(), kRows)),
                   .cluster_blocks = ranges,
                   .threads = config.warps() * kWarpThreads,

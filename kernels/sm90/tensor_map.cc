@@ -4,9 +4,7 @@
 
 #include <array>
 
-#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "kernels/mma/operands.h"
 
 namespace gemmd::sm90 {
 absl::StatusOr<CUtensorMap> DescribeBoxes(const TensorView& view, int box_rows) {
@@ -31,13 +29,6 @@ absl::StatusOr<CUtensorMap> DescribeBoxes(const TensorView& view, int box_rows) 
   if (result != CUDA_SUCCESS)
     return absl::InternalError(absl::StrCat("cuTensorMapEncodeTiled failed with ", result));
   return map;
-}
-
-absl::StatusOr<CUtensorMap> MapActivations(const Problem& problem, int box_rows, Stream& stream,
-                                           Workspace& workspace) {
-  ABSL_ASSIGN_OR_RETURN(const TensorView a,
-                        ReadableActivations(problem, /*zero_padding=*/false, stream, workspace));
-  return DescribeBoxes(a, box_rows);
 }
 
 }  // namespace gemmd::sm90
