@@ -125,7 +125,7 @@ Lowering Lower(const Problem& problem, const BlasTraits& traits, bool steady) {
 }
 
 double PredictNanoseconds(const Problem& problem, const Lowering& lowering) {
-  constexpr double kStart = 3000;
+  constexpr double kStart = 4000;  // It also stands for the tiles that a small product leaves empty.
   constexpr double kBytesPerNanosecond = 2900;
   const int bits = Bits(lowering.a.dtype);
   double rate = bits == 8          ? 1400e3

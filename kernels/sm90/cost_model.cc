@@ -67,7 +67,8 @@ double CostModel::Predict(const SplitKConfig& config, int64_t m) const {
   const int64_t steps = blocks * config.warpgroups() * CeilDiv(shape_.steps, int64_t{ranges} * lanes);
 
   double step = config.rows > kMergeRows ? times_.strip : times_.few_rows + times_.each_row * config.rows;
-  if (config.warpgroups() == 1) step *= times_.lone;
+  // At 64 rows of two boxes, only blocks of one warpgroup have the registers to share a multiprocessor.
+  if (config.warpgroups() == 1 && (config.rows != 64 || shape_.boxes == 1)) step *= times_.lone;
   if (warpgroups == 1) step *= times_.lone;
   const double arithmetic = static_cast<double>(steps) * step;
   const double sending = kSendRow * static_cast<double>(warpgroups) / (ranges > 1 ? 1 : 2);
