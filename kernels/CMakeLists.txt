@@ -1,5 +1,6 @@
 # WGMMA exists only in the sm_90a target.
-add_library(gemmd_sm90 OBJECT sm90/dense_persistent.cu sm90/dense_split_k.cu sm90/int4_persistent.cu sm90/int4_split_k.cu)
+add_library(gemmd_sm90 OBJECT
+  sm90/dense_persistent.cu sm90/dense_split_k.cu sm90/int4_persistent.cu sm90/int4_split_k.cu)
 set_target_properties(gemmd_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
 target_include_directories(gemmd_sm90 SYSTEM PRIVATE ${CUTLASS_INCLUDE_DIR})
 target_link_libraries(gemmd_sm90 PRIVATE gemmd_tensor)

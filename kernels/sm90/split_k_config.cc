@@ -11,7 +11,7 @@ constexpr int64_t kLongRunBytes = 512 * kKiB;
 // without.
 constexpr int64_t kPrefetchBytes = 2 * kMiB;
 // About the time that a launch takes to issue its first request.
-constexpr int64_t kLaunchLeadSteps = 4;
+constexpr int64_t kLaunchLeadStages = 4;
 
 }  // namespace
 
@@ -55,7 +55,7 @@ SplitKConfig SizeRing(SplitKConfig config, int64_t m, const WeightSteps& shape, 
   if (steps * step_bytes > 8 * kPrefetchBytes) {
     config.prefetch_stages = static_cast<int>(CeilDiv(kPrefetchBytes, step_bytes));
   }
-  config.launch_lead_stages = static_cast<int>(one_wave ? kLaunchLeadSteps : steps);
+  config.launch_lead_stages = static_cast<int>(one_wave ? kLaunchLeadStages : steps);
   return config;
 }
 

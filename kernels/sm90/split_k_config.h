@@ -22,8 +22,8 @@ struct SplitKConfig {
   int tiles = 1;
   int stages = 2;
   bool inbox_over_ring = false;  // Partial sums reuse the ring, which costs a barrier but frees memory.
-  int prefetch_stages = 0;       // Steps past the ring that are fetched to L2 while waiting for activations.
-  int launch_lead_stages = 0;    // The next kernel may start when this many steps remain to be requested.
+  int prefetch_stages = 0;       // Stages past the ring that are fetched to L2 while waiting for activations.
+  int launch_lead_stages = 0;    // The next kernel may start when this many stages remain to be requested.
 };
 
 // A tile has four strips of 16 channels, and 1, 2 or 4 of a cluster's blocks add them up.
