@@ -2,6 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "bench/contender.h"
 #include "kernels/execution.h"
+#include "kernels/mma/shape.h"
 
 namespace gemmd::bench {
 namespace {
@@ -54,7 +55,7 @@ Contenders GemmdContenders(const Workload& workload, const Registry& plain, cons
   std::vector<Request> requests = {{"gemmd", plain}, {"gemmd_overlapped", overlapped}};
   if (IsFloat8(workload.activations().spec().dtype)) {
     // With fewer rows, the two precisions run the same code.
-    if (workload.product().m > 64) {
+    if (workload.product().m > kMergeRows) {
       requests.push_back({"gemmd", plain, Precision::kFast});
       requests.push_back({"gemmd_overlapped", overlapped, Precision::kFast});
     }

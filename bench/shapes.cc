@@ -15,7 +15,7 @@ namespace {
 constexpr std::array<std::pair<int64_t, int64_t>, 7> kWeights = {
     {{4096, 4096}, {6144, 4096}, {28672, 4096}, {4096, 14336}, {8192, 8192}, {8192, 28672}, {2048, 7168}}};
 
-// Layers of other public models, on which nothing is tuned.
+// Layers of other public models, to which the cost model was not fitted.
 constexpr std::array<std::pair<int64_t, int64_t>, 20> kOtherWeights = {{
     {3072, 768},  {50257, 768},                                  // GPT-2
     {1536, 576},                                                 // SmolLM2 135M

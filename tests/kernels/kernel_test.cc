@@ -8,6 +8,7 @@
 #include "kernels/execution.h"
 #include "kernels/fallback/fallback_kernel.h"
 #include "kernels/registry.h"
+#include "tests/support/int4_weights.h"
 #include "tests/support/testing.h"
 
 namespace gemmd {
@@ -250,9 +251,11 @@ TEST_P(KernelTest, QuantizesActivationsOnRequest) {
 
 TEST_P(KernelTest, MergingChangesNoRowsBitsAndSpreadsNoNan) {
   constexpr int64_t kK = 4208;
-  const auto expect_same_bits = [&](DType a, const TensorSpec& b, bool transpose_b) {
+  const auto expect_same_bits = [&](DType a, const TensorSpec& b, bool transpose_b,
+                                    Precision precision = Precision::kDefault) {
     const int64_t k = b.shape[transpose_b ? 1 : 0];
-    const MatmulOptions options{.transpose_b = transpose_b, .out_dtype = a == kF64 ? kF64 : kF32};
+    const MatmulOptions options{
+        .transpose_b = transpose_b, .precision = precision, .out_dtype = a == kF64 ? kF64 : kF32};
     const std::optional<Plan> plan = PlanFor({{a, {1, k}}, b}, options);
     if (!plan) return;
     EXPECT_TRUE(plan->merge_rows >= 16 || GetParam() == "sm90_fp32");
@@ -276,6 +279,12 @@ TEST_P(KernelTest, MergingChangesNoRowsBitsAndSpreadsNoNan) {
   };
   expect_same_bits(kFp8, Int4Spec(200, kK), true);
   expect_same_bits(kBf16, Int4Spec(200, kK, 64), true);
+  for (DType a : {kFp8, kBf16, kF16}) {
+    for (const TensorSpec& b : EveryKindOfWeight(70, kK, a)) {
+      expect_same_bits(a, b, true);
+      if (a == kFp8) expect_same_bits(a, b, true, Precision::kFast);
+    }
+  }
   expect_same_bits(kF32, Int4Spec(200, kK), true);
   expect_same_bits(kBf16, {kFp8, {200, kK}}, true);
   for (DType dtype : {kF64, kF32, kF16, kBf16, kFp8}) {

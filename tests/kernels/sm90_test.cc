@@ -4,6 +4,7 @@
 #include "kernels/sm90/int4_launch.h"
 #include "tensor/reference.h"
 #include "tests/support/forced_kernel.h"
+#include "tests/support/int4_weights.h"
 #include "tests/support/testing.h"
 
 namespace gemmd::sm90 {
@@ -27,14 +28,6 @@ class Sm90Test : public testing::Test {
 
   Device* device_ = TestDevice("cuda");
 };
-
-// A weight for each main loop, with records in the units and in the table.
-std::vector<TensorSpec> EveryKindOfWeight(int64_t n, int64_t k, DType activations) {
-  const DType own = activations == kF16 ? kF16 : kBf16;
-  return {Int4Spec(n, k, 128, false, false, own),  Int4Spec(n, k, 0, false, false, own),
-          Int4Spec(n, k, 32, true, false, kF32),   Int4Spec(n, k, 64, true, true, kF16),
-          Int4Spec(n, k, 128, true, false, kBf16), Int4Spec(n, k, 256, false, false, kF32)};
-}
 
 template <typename Config>
 void ExpectEveryMainLoop(Device& device, const Config& config, int64_t m, int64_t n, int64_t k) {
