@@ -24,7 +24,8 @@ add_compile_options(
 add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 
-foreach(package absl re2 Protobuf gRPC CLI11 nlohmann_json prometheus-cpp hdr_histogram GTest)
+foreach(package absl re2 Protobuf gRPC CLI11 nlohmann_json prometheus-cpp hdr_histogram indicators
+                mimalloc GTest)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(CUDAToolkit 13 REQUIRED)

@@ -24,7 +24,9 @@ dependencies:
   # Libraries
   - cli11=2.7
   - hdrhistogram-c=0.11
+  - indicators=2.3
   - libgrpc=1.82
+  - mimalloc=3.4
   - nlohmann_json=3.12
   - openblas=0.3.34
   - prometheus-cpp=1.3

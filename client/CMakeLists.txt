@@ -1,9 +1,8 @@
 add_library(gemmd_client cpp/client.cc cpp/connection.cc cpp/matmul.cc)
 target_link_libraries(gemmd_client PUBLIC gemmd_proto PRIVATE absl::flat_hash_set absl::random_random)
 
-add_executable(gemmctl
-  cli/command.cc cli/load_command.cc cli/load_probes.cc cli/load_tally.cc cli/main.cc cli/matmul_command.cc
-  cli/put_command.cc cli/store_commands.cc)
+add_executable(gemmctl cli/command.cc cli/main.cc cli/matmul_command.cc cli/put_command.cc cli/store_commands.cc)
 target_compile_definitions(gemmctl PRIVATE GEMMD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gemmctl
-  PRIVATE gemmd_client absl::check absl::log_initialize CLI11::CLI11 hdr_histogram::hdr_histogram)
+target_link_libraries(gemmctl PRIVATE gemmd_client absl::log_initialize CLI11::CLI11)
+
+add_subdirectory(cli/load)

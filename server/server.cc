@@ -57,6 +57,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
       Engine::Create(*self.resources_, {.streams = options.streams,
                                         .on_batch = [&self](int jobs) { self.metrics_->CountBatch(jobs); },
                                         .on_device_lost = options.on_device_lost}));
+  if (options.preload) ABSL_RETURN_IF_ERROR(options.preload(*self.resources_, self.store_));
   ABSL_RETURN_IF_ERROR(self.ServeGrpc());
   ABSL_RETURN_IF_ERROR(self.ServeMetrics());
   self.housekeeper_ = std::jthread([&self] {

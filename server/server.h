@@ -27,6 +27,8 @@ struct ServerOptions {
   int64_t store_bytes = 0;  // 0 for a share of the device's memory.
   absl::Duration stall_limit = absl::Seconds(30);
   absl::Duration drain_limit = absl::Seconds(20);
+  // Fills the store. The server is not ready until it returns, and an error ends the start.
+  std::function<absl::Status(Resources&, TensorStore&)> preload;
   std::function<void(const absl::Status&)> on_device_lost = [](const absl::Status&) {};
 };
 

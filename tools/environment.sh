@@ -35,7 +35,7 @@ use_environment() {
     return 1
   fi
   # An environment has its own path written into it, so a checkout that has moved needs a new one.
-  wanted=$(echo "$prefix" && cat "$file")
+  wanted=$(realpath -m "$prefix" && cat "$file")
   if [[ ! -f $prefix/.installed || $(<"$prefix/.installed") != "$wanted" ]]; then
     manager=$(package_manager "$(dirname "$prefix")/build/micromamba") || return 1
     mapfile -t packages < <(sed -n '/^dependencies:/,$ s/^  - \([^ ]*\).*/\1/p' "$file")
@@ -45,4 +45,18 @@ use_environment() {
     echo "$wanted" >"$prefix/.installed"
   fi
   export PATH=$prefix/bin:$PATH
+}
+
+# Makes build/venv/$2 in the checkout $1 hold the PyPI packages that the file $3 pins, and puts its programs first
+# on PATH.
+use_python() {
+  local venv=$1/build/venv/$2 requirements=$3
+  use_environment "$1/tools/python-environment.yml" "$1/.env-python"
+  if ! cmp -s "$requirements" "$venv/.installed"; then
+    echo "Installing ${requirements#"$1"/} into $venv" >&2
+    python -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$requirements" >&2
+    cp "$requirements" "$venv/.installed"
+  fi
+  export PATH=$venv/bin:$PATH
 }

@@ -1,13 +1,14 @@
 // gemmctl load: closed-loop callers on one weight, with every answer checked.
+#include "client/cli/command.h"
+
 #include <atomic>
 #include <chrono>
 #include <limits>
 #include <thread>
 
 #include "absl/strings/str_format.h"
-#include "client/cli/command.h"
-#include "client/cli/load_probes.h"
-#include "client/cli/load_tally.h"
+#include "client/cli/load/probes.h"
+#include "client/cli/load/tally.h"
 #include "tensor/random.h"
 
 namespace gemmd::cli {

@@ -1,4 +1,4 @@
-#include "client/cli/load_tally.h"
+#include "client/cli/load/tally.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "client/cli/load_probes.h"
+#include "client/cli/load/probes.h"
 
 #include <algorithm>
 
