@@ -1,4 +1,4 @@
 version: v2
 lint:
   use: [STANDARD, COMMENTS]
-  ignore: [grpc]  # Its names are fixed by gRPC.
+  ignore: [grpc, inference]  # Their names are fixed by others.

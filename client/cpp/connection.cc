@@ -1,29 +1,14 @@
 #include "client/cpp/connection.h"
 
-#include <grpcpp/create_channel.h>
-
 #include <algorithm>
 
 #include "absl/random/random.h"
 #include "absl/strings/str_format.h"
+#include "client/cpp/channel.h"
 #include "proto/status.h"
 #include "tensor/retry_hint.h"
 
 namespace gemmd {
-namespace {
-
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Each client gets a connection of its own.
-  // gRPC would send even these to $http_proxy.
-  if (address.starts_with("127.") || address.starts_with("localhost:") || address.starts_with("[::1]")) {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  }
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
-
-}  // namespace
 
 Client::Connection::Connection(std::string_view address, const ClientOptions& options)
     : address_(address), options_(options), stub_(v1::MatmulService::NewStub(OpenChannel(address_))) {}
