@@ -31,6 +31,7 @@ add_test_program(end_to_end_test
   LIBRARIES gemmd_client re2::re2)
 add_dependencies(end_to_end_test gemmd gemmctl)
 
+add_subdirectory(python)
 add_test(NAME Environment.FetchesAndChecksMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/environment_test.sh)
 add_test(NAME Sass.HasWgmmaAndNoSpills
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sass_test.sh ${CMAKE_PREFIX_PATH}/bin

@@ -47,16 +47,31 @@ use_environment() {
   export PATH=$prefix/bin:$PATH
 }
 
+# Makes the virtual environment $1 hold the PyPI packages that the files after it pin, on top of the Python on PATH,
+# and puts its programs first on PATH.
+use_venv() {
+  local venv=$1
+  shift
+  if ! cmp -s <(cat "$@") "$venv/.installed"; then
+    echo "Installing Python packages into $venv" >&2
+    python -m venv --clear --system-site-packages "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "${@/#/--requirement=}" >&2
+    cat "$@" >"$venv/.installed"
+  fi
+  export PATH=$venv/bin:$PATH
+}
+
 # Makes build/venv/$2 in the checkout $1 hold the PyPI packages that the file $3 pins, and puts its programs first
 # on PATH.
 use_python() {
-  local venv=$1/build/venv/$2 requirements=$3
   use_environment "$1/tools/python-environment.yml" "$1/.env-python"
-  if ! cmp -s "$requirements" "$venv/.installed"; then
-    echo "Installing ${requirements#"$1"/} into $venv" >&2
-    python -m venv --clear "$venv"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$requirements" >&2
-    cp "$requirements" "$venv/.installed"
-  fi
-  export PATH=$venv/bin:$PATH
+  use_venv "$1/build/venv/$2" "$3"
+}
+
+# Likewise, but with PyTorch for the CPU, pytest and the checkout's Python client, whose messages are generated
+# afresh. The file $3 is optional.
+use_python_client() {
+  use_environment "$1/tests/python/environment.yml" "$1/.env-torch"
+  use_venv "$1/build/venv/$2" "$1/tests/python/requirements.txt" "${@:3}"
+  python -m pip install --quiet --disable-pip-version-check --no-build-isolation --editable "$1/client/python" >&2
 }

@@ -1,0 +1,33 @@
+"""Converts between the API's small messages and the client's own types."""
+
+from typing import Any
+
+import numpy as np
+
+from gemmd import _dtypes, v1
+from gemmd._error import invalid
+from gemmd._results import StoredTensor
+
+
+def header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> v1.Tensor:
+    return v1.Tensor(dtype=_dtypes.TO_API[dtype], shape=shape)
+
+
+def reference(tensor: StoredTensor | str) -> v1.TensorReference:
+    if isinstance(tensor, StoredTensor):
+        return v1.TensorReference(name=tensor.name, digest=tensor.digest)
+    if not isinstance(tensor, str):
+        raise invalid(f"expected a StoredTensor or its name, not {type(tensor).__name__}")
+    return v1.TensorReference(name=tensor)
+
+
+def handle(message: v1.StoredTensor, bias: v1.StoredTensor | None = None) -> StoredTensor:
+    return StoredTensor(
+        name=message.name,
+        digest=message.digest,
+        dtype=_dtypes.NAMES[message.header.dtype],
+        shape=tuple(message.header.shape),
+        quantized=message.header.HasField("quantization"),
+        memory_bytes=message.memory_bytes,
+        bias=None if bias is None else handle(bias),
+    )

@@ -1,0 +1,83 @@
+"""A product's options: everything in a MatmulRequest but its operands."""
+
+import itertools
+import math
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
+
+from gemmd import _dtypes, v1
+from gemmd._error import invalid
+from gemmd._progress import Progress
+
+Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
+Precision = Literal["default", "fast"]
+
+_ACTIVATIONS: dict[str | None, v1.Activation] = {
+    None: v1.ACTIVATION_UNSPECIFIED,
+    "relu": v1.ACTIVATION_RELU,
+    "gelu": v1.ACTIVATION_GELU,
+    "gelu_tanh": v1.ACTIVATION_GELU_TANH,
+    "silu": v1.ACTIVATION_SILU,
+}
+_PRECISIONS: dict[str | None, v1.Precision] = {"default": v1.PRECISION_UNSPECIFIED, "fast": v1.PRECISION_FAST}
+_T = TypeVar("_T")
+
+
+class LinearOptions(TypedDict, total=False):
+    """The keywords that `linear` passes on to `matmul`."""
+
+    activation: Activation | None
+    out_dtype: Any
+    precision: Precision
+    quantize_activations: bool
+    kernel: str
+    priority: int
+    progress: Progress
+
+
+class Options(NamedTuple):
+    transpose_a: bool
+    transpose_b: bool
+    alpha: float
+    beta: float
+    activation: Activation | None
+    out_dtype: Any
+    precision: Precision
+    quantize_activations: bool
+    kernel: str
+    priority: int
+
+    def terms(self, a: tuple[int, ...]) -> int:
+        """K, for an A of this shape."""
+        return a[-2] if self.transpose_a and len(a) > 1 else math.prod(a[-1:])
+
+    def result_elements(self, a: tuple[int, ...], b: tuple[int, ...]) -> int:
+        """For operands of these shapes. Whether they fit each other is for the server to say."""
+        rows = a[-1 if self.transpose_a else -2] if len(a) > 1 else 1
+        columns = b[-2 if self.transpose_b else -1] if len(b) > 1 else 1
+        batch = itertools.zip_longest(a[-3::-1], b[-3::-1], fillvalue=1)
+        return rows * columns * math.prod(map(max, batch))
+
+    def keep_integers(self) -> bool:
+        """Whether integer operands give their exact, integer result."""
+        rounds = self.out_dtype is not None or self.quantize_activations
+        return self.alpha == self.beta == 1 and self.activation in (None, "relu") and not rounds
+
+    def to_request(self) -> v1.MatmulRequest:
+        return v1.MatmulRequest(
+            transpose_a=bool(self.transpose_a),
+            transpose_b=bool(self.transpose_b),
+            alpha=None if self.alpha == 1 else self.alpha,
+            beta=None if self.beta == 1 else self.beta,
+            activation=_choose("activation", _ACTIVATIONS, self.activation),
+            out_dtype=_dtypes.parse("out_dtype", self.out_dtype),
+            precision=_choose("precision", _PRECISIONS, self.precision),
+            quantize_activations=bool(self.quantize_activations),
+            kernel=self.kernel,
+            priority=self.priority,
+        )
+
+
+def _choose(argument: str, choices: dict[str | None, _T], choice: str | None) -> _T:
+    if choice not in choices:
+        raise invalid(f"{argument} must be one of {', '.join(map(repr, choices))}, not {choice!r}")
+    return choices[choice]

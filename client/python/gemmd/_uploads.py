@@ -1,0 +1,41 @@
+"""Cuts a request with large arrays into MatmulStreamRequests."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemmd import v1
+from gemmd._progress import Progress, reporter
+from gemmd._wire import CHUNK_BYTES, tag
+
+_MORE = v1.MatmulStreamRequest(more=True).SerializeToString()
+
+
+def chunks(
+    kind: str, first: bytes, arrays: Mapping[str, tuple[NDArray[Any], np.dtype[Any]]], progress: Progress
+) -> Iterator[bytes]:
+    """`first` is a "matmul" or a "put" with no data. `arrays` has the data by field, with the type to send."""
+    sent, total = 0, sum(array.size * dtype.itemsize for array, dtype in arrays.values())
+    yield _MORE + tag(v1.MatmulStreamRequest, kind, len(first)) + first
+    with reporter(progress, kind, total) as report:
+        for path, (array, dtype) in arrays.items():
+            for piece in _pieces(array, dtype):
+                yield b"".join((_MORE, tag(v1.MatmulStreamRequest, f"{kind}.{path}", piece.nbytes), piece))
+                sent += piece.nbytes
+                report(sent, total)
+    yield tag(v1.MatmulStreamRequest, kind, 0)
+
+
+def _pieces(array: NDArray[Any], dtype: np.dtype[Any]) -> Iterator[Any]:
+    """The elements in row-major order. Each piece is valid until the next, and is a copy only if it must be."""
+    return np.nditer(
+        array,
+        flags=["external_loop", "buffered", "zerosize_ok"],
+        op_flags=[["readonly", "contig"]],
+        op_dtypes=[dtype],
+        order="C",
+        casting="unsafe",
+        buffersize=CHUNK_BYTES // dtype.itemsize,
+    )
