@@ -1,8 +1,8 @@
 """Measures what the Python client adds to a bare grpcio call with the same bytes.
 
-The bare call is what a generated stub does with messages that were built beforehand. It never sees an array, and
-never reads the result's bytes. The raw call does less still: its requests are already serialized, and its responses
-are left unparsed.
+The bare call is what a generated stub does with messages that were built beforehand. It never sees an array,
+and never reads the result's bytes. The raw call does less still: its requests are already serialized, and its
+responses are left unparsed.
 
 Usage: python overhead.py HOST:PORT [--seconds=S]. It exits with 1 if the client misses its target.
 """
@@ -15,11 +15,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-import gemmd
 import grpc
 import numpy as np
-from gemmd import v1
 from numpy.typing import NDArray
+
+import gemmd
+from gemmd import v1
 
 TARGET = 0.15
 SERVICE = "/gemmd.v1.MatmulService/"
@@ -85,7 +86,7 @@ async def contenders(case: Case, client: Any, channel: Any) -> dict[str, Callabl
         bare = channel.unary_unary(path, v1.MatmulRequest.SerializeToString, v1.MatmulResponse.FromString)
         calls = {"raw": lambda: settled(raw(whole)), "bare": lambda: settled(bare(message))}
 
-    answer = await calls["bare"]()
+    answer: Any = await calls["bare"]()
     responses = [chunk.matmul for chunk in answer] if case.streamed else [answer]
     if (
         b"".join(each.result.data for each in responses)

@@ -3,8 +3,9 @@
 import asyncio
 import sys
 
-import gemmd
 import numpy as np
+
+import gemmd
 
 
 async def main(address: str) -> None:

@@ -2,8 +2,9 @@
 
 import sys
 
-import gemmd
 import numpy as np
+
+import gemmd
 
 random = np.random.default_rng(0)
 x = random.standard_normal((4, 512), np.float32)

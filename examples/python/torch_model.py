@@ -2,8 +2,9 @@
 
 import sys
 
-import gemmd.torch
 import torch
+
+import gemmd.torch
 
 model = torch.nn.Sequential(torch.nn.Linear(256, 1024), torch.nn.GELU(), torch.nn.Linear(1024, 10))
 x = torch.randn(8, 256)

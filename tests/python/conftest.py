@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 
-import gemmd
 import pytest
 from support import running_server
+
+import gemmd
 
 
 class Awaited:

@@ -4,13 +4,14 @@ import concurrent.futures
 import socket
 import threading
 
-import gemmd
 import grpc
 import numpy as np
 import pytest
 import trustme
-from gemmd import v1
 from support import fails
+
+import gemmd
+from gemmd import v1
 
 AUTHORITY = trustme.CA()
 CA = AUTHORITY.cert_pem.bytes()

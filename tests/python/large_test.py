@@ -5,10 +5,11 @@ import io
 import sys
 import tracemalloc
 
-import gemmd
 import numpy as np
 import pytest
 from support import assert_close, assert_same, fails, normal
+
+import gemmd
 
 
 def peak_bytes(function):

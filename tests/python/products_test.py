@@ -4,11 +4,12 @@ import concurrent.futures
 import math
 import pickle
 
-import gemmd
 import ml_dtypes
 import numpy as np
 import pytest
 from support import assert_close, assert_same, fails, normal
+
+import gemmd
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,11 @@ import contextlib
 import subprocess
 from pathlib import Path
 
-import gemmd
 import grpc
 import numpy as np
 import pytest
+
+import gemmd
 
 ROOT = Path(__file__).resolve().parents[2]
 

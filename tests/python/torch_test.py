@@ -3,12 +3,13 @@
 import subprocess
 import sys
 
-import gemmd
-import gemmd.torch
 import numpy as np
 import pytest
 import torch
 from support import fails
+
+import gemmd
+import gemmd.torch
 
 torch.manual_seed(0)
 

@@ -1,4 +1,4 @@
-"""Sees the caller's arrays as NumPy's, and gives results back in the caller's kind. PyTorch is never imported."""
+"""Sees the caller's arrays as NumPy's, and gives results back in their kind, without importing PyTorch."""
 
 import sys
 from typing import Any
@@ -34,7 +34,7 @@ def view(name: str, value: Any) -> NDArray[Any]:
 
 
 def deliver(array: NDArray[Any], dtype: Any, *operands: Any) -> Any:
-    """`array` itself, or a tensor beside the first operand that is one, or on the CPU if `dtype` is PyTorch's."""
+    """`array` itself, unless an operand or `dtype` is PyTorch's: then a tensor, on that operand's device."""
     if (torch := sys.modules.get("torch")) is None:
         return array
     for operand in operands:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar, cast
 
 import grpc
 import grpc.aio
@@ -62,7 +62,7 @@ def _awaiting(
 class Client(Connection):
     """A connection to a gemmd server. Threads may share it, and the server merges their requests."""
 
-    _grpc = grpc
+    _grpc: ClassVar = grpc
 
     matmul = _blocking(_products.matmul)
     linear = _blocking(_products.linear)
@@ -103,7 +103,7 @@ class Client(Connection):
 class AsyncClient(Connection):
     """`Client` for asyncio: every method is a coroutine. Create it in the event loop that will use it."""
 
-    _grpc = grpc.aio
+    _grpc: ClassVar = grpc.aio
 
     matmul = _awaiting(_products.matmul)
     linear = _awaiting(_products.linear)

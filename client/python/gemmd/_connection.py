@@ -32,8 +32,8 @@ class Connection:
     ) -> None:
         """Prepares to call the server at HOST:PORT. It connects on the first call.
 
-        `ca` is the authority that signed the server's certificate, and `cert` with `key` identifies this client.
-        Either turns on TLS. So does a `token` for any address but loopback, trusting the usual public
+        `ca` is the authority that signed the server's certificate, and `cert` with `key` identifies this
+        client. Either turns on TLS. So does a `token` for any address but loopback, trusting the usual public
         authorities. `timeout` is in seconds, for each call.
         """
         if address.startswith(("http://", "https://", "grpc://")):

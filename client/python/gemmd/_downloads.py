@@ -1,7 +1,7 @@
 """Takes arrays out of the server's answers.
 
-Where an answer starts with the bytes that were expected, its data is copied straight out of it. Any other answer
-is left to protobuf.
+Where an answer starts with the bytes that were expected, its data is copied straight out of it. Any other
+answer is left to protobuf.
 """
 
 import abc

@@ -17,7 +17,7 @@ _STORED_MAGNITUDES = {"int8": 2**7, "int32": 2**31}
 
 
 def is_wide(name: str, dtype: np.dtype[Any]) -> bool:
-    """Whether the server would refuse this integer operand. It takes int8 anywhere, and int32 as an addend."""
+    """Whether the server would refuse these integers. It takes int8 anywhere, and int32 as an addend."""
     return dtype.kind in "iu" and dtype != np.int8 and (dtype != np.int32 or name in ("a", "b"))
 
 

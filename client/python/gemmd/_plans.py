@@ -1,6 +1,7 @@
 """Decides how a product travels, from its options and its operands' types and shapes.
 
-A program repeats a few such products many times, so each is planned, and all but its arrays serialized, only once.
+A program repeats a few such products many times, so each is planned, and all but its arrays serialized, only
+once.
 """
 
 import functools

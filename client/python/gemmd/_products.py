@@ -36,8 +36,8 @@ def matmul(
 ) -> Steps[Result]:
     """Computes `activation(alpha * a @ b + beta * c + bias)`, with shapes as in `numpy.matmul`.
 
-    Each operand is a NumPy array, a PyTorch tensor or a `StoredTensor`, of any size. Precision is lowered only
-    by `out_dtype`, `precision="fast"`, and `quantize_activations`, which rounds each row of `a` to FP8.
+    Each operand is a NumPy array, a PyTorch tensor or a `StoredTensor`, of any size. Precision is lowered
+    only by `out_dtype`, `precision="fast"`, and `quantize_activations`, which rounds each row of `a` to FP8.
     """
     # This is the path that every small request takes, and each call that it makes shows in the latency.
     options = (transpose_a, transpose_b, float(alpha), float(beta), activation, out_dtype, precision,

@@ -1,7 +1,7 @@
 """How an operation asks for I/O without doing any, so that it is written once for threads and for asyncio.
 
-An operation is a generator. It yields each call that it wants made, and gets back the reply or has an Error thrown
-into it.
+An operation is a generator. It yields each call that it wants made, and gets back the reply or has an Error
+thrown into it.
 """
 
 from collections.abc import Callable, Generator, Iterator
@@ -32,7 +32,7 @@ Steps = Generator[Call | Stream, bytes, _T]
 
 
 def stream(method: str, requests: Iterator[bytes], receive: Callable[[bytes], None]) -> Steps[None]:
-    """Makes a streaming call. An exception from `requests` reaches the caller, where gRPC would only log it."""
+    """Makes a streaming call, and passes on any exception from `requests`, which gRPC would only log."""
     failures: list[Exception] = []
 
     def until_failure() -> Iterator[bytes]:

@@ -52,7 +52,7 @@ def put(
         idle_lifetime_seconds=idle_lifetime_seconds,
     )
     chunks = _uploads.chunks("put", request.SerializeToString(), {"tensor.data": (array, dtype)}, progress)
-    # Not PutTensor: that refuses an upload by ending the call, and grpc.aio loses the reason if it was writing.
+    # PutTensor refuses an upload by ending the call, and grpc.aio loses the reason if it was writing.
     answer = StreamAnswer()
     yield from stream("MatmulStream", chunks, answer.receive)
     return _messages.handle(answer.stored())

@@ -16,7 +16,7 @@ _MORE = v1.MatmulStreamRequest(more=True).SerializeToString()
 def chunks(
     kind: str, first: bytes, arrays: Mapping[str, tuple[NDArray[Any], np.dtype[Any]]], progress: Progress
 ) -> Iterator[bytes]:
-    """`first` is a "matmul" or a "put" with no data. `arrays` has the data by field, with the type to send."""
+    """`first` is a "matmul" or a "put" with no data. `arrays` has that by field, with the type to send."""
     sent, total = 0, sum(array.size * dtype.itemsize for array, dtype in arrays.values())
     yield _MORE + tag(v1.MatmulStreamRequest, kind, len(first)) + first
     with reporter(progress, kind, total) as report:
@@ -29,12 +29,13 @@ def chunks(
 
 
 def _pieces(array: NDArray[Any], dtype: np.dtype[Any]) -> Iterator[Any]:
-    """The elements in row-major order. Each piece is valid until the next, and is a copy only if it must be."""
+    """The elements in row-major order. A piece is valid until the next, and is copied only if it must be."""
+    flags: Any = ["readonly", "contig"]  # NumPy's type stubs misspell the second.
     return np.nditer(
         array,
         flags=["external_loop", "buffered", "zerosize_ok"],
-        op_flags=[["readonly", "contig"]],
-        op_dtypes=[dtype],
+        op_flags=flags,
+        op_dtypes=dtype,
         order="C",
         casting="unsafe",
         buffersize=CHUNK_BYTES // dtype.itemsize,

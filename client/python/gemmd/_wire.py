@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 CHUNK_BYTES = 1 << 20
@@ -11,14 +10,17 @@ _LENGTH_DELIMITED = 2
 
 
 @functools.lru_cache
-def tag(message: type[Message], path: str, size: int) -> bytes:
-    """What makes the next `size` bytes the field of `message` at `path`, such as "a.tensor.data".
+def tag(message: Any, path: str, size: int) -> bytes:
+    """What makes the next `size` bytes a message class's field at `path`, such as "a.tensor.data".
 
     Serialized messages merge when they are joined, so this and the bytes may follow any other fields.
     """
     name, _, deeper = path.partition(".")
-    field: Any = message.DESCRIPTOR.fields_by_name[name]
-    inner = tag(GetMessageClass(field.message_type), deeper, size) if deeper else b""
+    field = message.DESCRIPTOR.fields_by_name[name]
+    inner = b""
+    if deeper:
+        nested: Any = GetMessageClass(field.message_type)
+        inner = tag(nested, deeper, size)
     return _varint(field.number << 3 | _LENGTH_DELIMITED) + _varint(len(inner) + size) + inner
 
 

@@ -12,7 +12,7 @@ from gemmd._error import invalid
 
 
 class Linear(torch.nn.Module):
-    """Computes `client.linear(input, weight, bias, **options)`, in the input's type unless `out_dtype` is given.
+    """`client.linear(input, weight, bias, **options)`, in the input's type unless `out_dtype` is given.
 
     It is for inference only: it has no parameters, and a backward pass through it is an error.
     """
@@ -58,7 +58,7 @@ class Linear(torch.nn.Module):
         }
         output: torch.Tensor = self.client.linear(input, self.weight, self.bias, **options).array
         if input.requires_grad and torch.is_grad_enabled():
-            output = _NoGradient.apply(output, input)
+            output = _NoGradient.apply(output, input)  # type: ignore[no-untyped-call]
         return output
 
     def extra_repr(self) -> str:
@@ -70,7 +70,7 @@ _RESULT_TYPES = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 
 
 class _NoGradient(torch.autograd.Function):
-    """Keeps the output in the graph, or the layers before it would silently train on part of their gradient."""
+    """Keeps the output in the graph, or earlier layers would silently train on part of their gradient."""
 
     @staticmethod
     def forward(ctx: Any, output: torch.Tensor, input: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """The messages and enumerations of the gemmd.v1 API, such as `MatmulRequest`.
 
-They are made from descriptors that are compiled when the package is built. protoc's own Python code would refuse
-any protobuf older than itself.
+They are made from descriptors that are compiled when the package is built. protoc's own Python code would
+refuse any protobuf older than itself.
 """
 
 from importlib import resources
