@@ -12,7 +12,7 @@ target_link_libraries(gemmd_sm80 PRIVATE gemmd_tensor)
 add_library(gemmd_kernels
   check.cc device_tensor.cc device_tensor_reader.cc epilogue.cc execution.cc problem.cc registry.cc
   device/buffer_pool.cc device/cpu_device.cc device/cuda_device.cc device/cuda_status.cc device/device.cc
-  device/driver_version.cc
+  device/driver_version.cc device/marked_round_trip.cc device/stamped_round_trip.cu
   fallback/cublaslt.cc fallback/cublaslt_library.cc fallback/fallback_kernel.cc fallback/lowering.cc
   fallback/openblas.cc
   mma/operands.cc

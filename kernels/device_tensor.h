@@ -53,12 +53,13 @@ class DeviceTensor {
   static absl::StatusOr<DeviceTensor> Upload(Device& device, Stream& stream, const Tensor& tensor,
                                              const StorageOptions& options = {});
 
+  // Over `memory`, which has at least BytesFor(spec) and whatever contents it came with.
+  DeviceTensor(TensorSpec spec, Buffer memory);
+
   const TensorSpec& spec() const { return spec_; }
   const TensorView& view() const { return view_; }
 
  private:
-  DeviceTensor(TensorSpec spec, Buffer memory);
-
   TensorSpec spec_;
   Buffer memory_;
   TensorView view_;

@@ -1,7 +1,7 @@
 #include "kernels/device_tensor_reader.h"
 
 #include <algorithm>
-#include <string>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "kernels/ops/ops.h"
@@ -9,19 +9,22 @@
 namespace gemmd {
 
 DeviceTensorReader::DeviceTensorReader(const DeviceTensor& tensor, Stream& stream, BufferPool& scratch,
-                                       std::optional<DType> as)
+                                       std::optional<DType> as, BufferPool* pinned)
     : tensor_(tensor),
       stream_(stream),
       scratch_(scratch),
+      pinned_(pinned),
       spec_(as ? TensorSpec{.dtype = *as, .shape = tensor.spec().shape} : tensor.spec()) {}
 
 absl::StatusOr<absl::Cord> DeviceTensorReader::Read(Part part, int64_t offset, int64_t bytes) const {
-  std::string host(bytes, '\0');
+  ABSL_ASSIGN_OR_RETURN(Buffer host, pinned_ != nullptr
+                                         ? pinned_->Take(bytes)
+                                         : Buffer(new std::byte[bytes], std::default_delete<std::byte[]>()));
   Workspace workspace(scratch_);
-  absl::Status status = QueueRead(part, offset, bytes, workspace, host.data());
+  absl::Status status = QueueRead(part, offset, bytes, workspace, host.get());
   status.Update(stream_.Synchronize());
   ABSL_RETURN_IF_ERROR(status);
-  return absl::Cord(std::move(host));
+  return CordOf(std::move(host), bytes);
 }
 
 absl::Status DeviceTensorReader::QueueRead(Part part, int64_t offset, int64_t bytes, Workspace& workspace,

@@ -12,13 +12,8 @@ function(add_service_library name service)
 endfunction()
 
 add_service_library(gemmd_generated gemmd/v1/matmul.proto gemmd/v1/tensor.proto)
+add_service_library(gemmd_health_generated grpc/health/v1/health.proto)
 add_service_library(gemmd_inference_generated inference/inference.proto)
 
 add_library(gemmd_proto chunks.cc status.cc wire.cc)
 target_link_libraries(gemmd_proto PUBLIC gemmd_generated gemmd_tensor absl::time)
-
-# Nothing calls this code. Linking it puts the description where reflection finds it.
-add_library(gemmd_health_description OBJECT grpc/health/v1/health.proto)
-target_include_directories(gemmd_health_description SYSTEM PRIVATE ${generated})
-target_link_libraries(gemmd_health_description PUBLIC protobuf::libprotobuf)
-protobuf_generate(TARGET gemmd_health_description IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR} PROTOC_OUT_DIR ${generated})

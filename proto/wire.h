@@ -13,6 +13,8 @@ namespace gemmd::wire {
 
 // The largest request message, and the largest result of a unary call.
 constexpr int kMessageBytes = 64 * kMiB;
+// Requests in a bundle.
+constexpr int kMostBundled = 256;
 
 v1::DataType Encode(std::optional<DType> dtype);
 // `field` names it in an error. Empty if unspecified.

@@ -1,23 +1,12 @@
 #include "server/server.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/resource_quota.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server_builder.h>
-
 #include <exception>
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "proto/wire.h"
 
 namespace gemmd {
 namespace {
-
-constexpr int kMostCallsOnAConnection = 1024;
-constexpr int kMostBlockingCalls = 4 * MatmulService::kMostTransfers;
-constexpr absl::Duration kLingering = absl::Milliseconds(250);
 
 // The rest is for pools, kernels' code and, on the CPU, everything else on the machine.
 int64_t DefaultStoreBytes(const DeviceInfo& device) {
@@ -58,7 +47,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
                                         .on_batch = [&self](int jobs) { self.metrics_->CountBatch(jobs); },
                                         .on_device_lost = options.on_device_lost}));
   if (options.preload) ABSL_RETURN_IF_ERROR(options.preload(*self.resources_, self.store_));
-  ABSL_RETURN_IF_ERROR(self.ServeGrpc());
+  self.grpc_ = GrpcServer::Start(
+      {*self.resources_, self.registry_, self.store_, *self.engine_, *self.metrics_, self.gate_}, address,
+      options.streams);
+  if (self.grpc_ == nullptr) return CannotListen("--listen", address);
+  self.address_.port = self.grpc_->port();
   ABSL_RETURN_IF_ERROR(self.ServeMetrics());
   self.housekeeper_ = std::jthread([&self] {
     while (!self.stopped_.WaitForNotificationWithTimeout(absl::Milliseconds(250))) {
@@ -70,14 +63,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 }
 
 Server::~Server() {
-  if (grpc_ != nullptr) {
-    grpc_->GetHealthCheckService()->Shutdown();
-    gate_.Drain(absl::Now() + options_.drain_limit);
-    // gRPC cancels calls that arrive as it shuts down. This lets those on their way get UNAVAILABLE instead,
-    // which tells callers that another replica can take them.
-    absl::SleepFor(kLingering);
-    grpc_->Shutdown(absl::ToChronoTime(absl::Now() + kLingering));
-  }
+  gate_.Drain(absl::Now() + options_.drain_limit);
   stopped_.Notify();
 }
 
@@ -92,30 +78,6 @@ absl::Status Server::ServeMetrics() {
   exposer_->RegisterCollectable(metrics_);
   address.port = exposer_->GetListeningPorts().front();
   metrics_address_ = address;
-  return absl::OkStatus();
-}
-
-absl::Status Server::ServeGrpc() {
-  service_ =
-      std::make_unique<MatmulService>(Backend{*resources_, registry_, store_, *engine_, *metrics_, gate_});
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  // Messages are in gRPC's buffers before admission sees them, so those need a bound of their own.
-  grpc::ResourceQuota quota;
-  quota.Resize(2 * options_.queue_bytes + kGiB).SetMaxThreads(kMostBlockingCalls);
-
-  int port = 0;
-  grpc::ServerBuilder builder;
-  builder.AddListeningPort(address_.ToString(), grpc::InsecureServerCredentials(), &port)
-      .RegisterService(service_.get())
-      .SetResourceQuota(quota)
-      .SetMaxReceiveMessageSize(wire::kMessageBytes)
-      .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection)
-      .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would silently share the port.
-  grpc_ = builder.BuildAndStart();
-  if (grpc_ == nullptr) return CannotListen("--listen", address_);
-  address_.port = port;
-  grpc_->GetHealthCheckService()->SetServingStatus(v1::MatmulService::service_full_name(), true);
   return absl::OkStatus();
 }
 

@@ -1,7 +1,6 @@
 // Puts the parts together and serves them.
 #pragma once
 
-#include <grpcpp/server.h>
 #include <prometheus/exposer.h>
 
 #include <functional>
@@ -12,7 +11,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "server/address.h"
-#include "server/rpc/service.h"
+#include "server/rpc/grpc_server.h"
 
 namespace gemmd {
 
@@ -22,7 +21,7 @@ struct ServerOptions {
   std::string device = "auto";
   std::vector<std::string> disabled_kernels;  // By the start of their names.
   bool insecure = false;
-  int streams = 3;  // One can copy in and one copy out while a third computes.
+  int streams = 4;  // For short batches, and as many again for long ones.
   int64_t queue_bytes = kGiB;
   int64_t store_bytes = 0;  // 0 for a share of the device's memory.
   absl::Duration stall_limit = absl::Seconds(30);
@@ -47,7 +46,6 @@ class Server {
   Server(const ServerOptions& options, std::unique_ptr<Resources> resources, Registry registry);
 
   absl::Status ServeMetrics();
-  absl::Status ServeGrpc();
 
   const ServerOptions options_;
   Address address_;
@@ -60,9 +58,8 @@ class Server {
   const std::shared_ptr<Metrics> metrics_ = std::make_shared<Metrics>(*resources_, registry_);
   CallGate gate_{*metrics_, absl::Clock::GetRealClock()};
   std::unique_ptr<Engine> engine_;
-  std::unique_ptr<MatmulService> service_;
   std::unique_ptr<prometheus::Exposer> exposer_;
-  std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<GrpcServer> grpc_;
   absl::Notification stopped_;
   std::jthread housekeeper_;
 };

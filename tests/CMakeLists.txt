@@ -28,7 +28,7 @@ add_test_program(server_test
   LIBRARIES gemmd_engine)
 add_test_program(end_to_end_test
   SOURCES end_to_end/client_test.cc end_to_end/fixture.cc end_to_end/programs_test.cc end_to_end/protocol_test.cc
-  LIBRARIES gemmd_client re2::re2)
+  LIBRARIES gemmd_client gemmd_health_generated re2::re2)
 add_dependencies(end_to_end_test gemmd gemmctl)
 
 add_subdirectory(python)

@@ -10,9 +10,8 @@
 namespace gemmd {
 namespace {
 
-using Stub = v1::MatmulService::Stub;
+using Stub = Connection::Stub;
 
-constexpr absl::Duration kConnectTimeout = absl::Seconds(10);
 constexpr uint32_t kUnnamedIdleSeconds = 3600;
 
 absl::StatusOr<StoredTensor> Decode(const v1::StoredTensor& message) {
@@ -20,15 +19,21 @@ absl::StatusOr<StoredTensor> Decode(const v1::StoredTensor& message) {
   return StoredTensor{message.name(), message.digest(), std::move(spec), message.memory_bytes()};
 }
 
+absl::StatusOr<StoredTensor> FindExactly(const Connection& connection, std::string_view name) {
+  v1::ListTensorsRequest request;
+  request.set_prefix(name);
+  ABSL_ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, connection.Call(&Stub::ListTensors, request));
+  if (page.tensors().empty() || page.tensors(0).name() != name) {
+    return absl::NotFoundError(absl::StrCat("no tensor is stored as ", Quoted(name)));
+  }
+  return Decode(page.tensors(0));
+}
+
 }  // namespace
 
 absl::StatusOr<Client> Client::Connect(std::string_view address, const ClientOptions& options) {
-  auto connection = std::make_shared<Connection>(address, options);
-  const absl::Status status =
-      connection->Call(&Stub::GetServerInfo, v1::GetServerInfoRequest(), kConnectTimeout).status();
-  if (status.ok()) return Client(std::move(connection));
-  return absl::IsUnavailable(status) ? status
-                                     : WithContext(absl::StrCat("no gemmd answers at ", address), status);
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connection::Open(address, options));
+  return Client(std::move(connection));
 }
 
 absl::StatusOr<StoredTensor> Client::Put(const TensorSource& tensor, const PutOptions& options) const {
@@ -41,7 +46,7 @@ absl::StatusOr<StoredTensor> Client::Put(const TensorSource& tensor, const PutOp
       unnamed && options.idle_lifetime_seconds == 0 ? kUnnamedIdleSeconds : options.idle_lifetime_seconds);
 
   v1::PutTensorResponse response;
-  const auto context = connection_->NewContext();
+  const auto context = Connection::NewContext(connection_->Deadline());
   const auto writer = connection_->stub().PutTensor(context.get(), &response);
   absl::Status read;
   for (wire::Chunker chunker(tensor); !chunker.done(); request.Clear()) {
@@ -59,7 +64,7 @@ absl::StatusOr<Tensor> Client::Get(const StoredTensor& tensor, std::optional<DTy
   v1::GetTensorRequest request;
   Refer(tensor, *request.mutable_tensor());
   request.set_dtype(wire::Encode(as));
-  const auto context = connection_->NewContext();
+  const auto context = Connection::NewContext(connection_->Deadline());
   const auto reader = connection_->stub().GetTensor(context.get(), request);
   wire::Assembler assembler;
   absl::Status status;
@@ -72,13 +77,12 @@ absl::StatusOr<Tensor> Client::Get(const StoredTensor& tensor, std::optional<DTy
 }
 
 absl::StatusOr<StoredTensor> Client::Find(std::string_view name) const {
-  v1::ListTensorsRequest request;
-  request.set_prefix(name);
-  ABSL_ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, connection_->Call(&Stub::ListTensors, request));
-  if (page.tensors().empty() || page.tensors(0).name() != name) {
-    return absl::NotFoundError(absl::StrCat("no tensor is stored as ", Quoted(name)));
-  }
-  return Decode(page.tensors(0));
+  ABSL_ASSIGN_OR_RETURN(StoredTensor tensor, FindExactly(*connection_, name));
+  absl::StatusOr<StoredTensor> bias = FindExactly(*connection_, absl::StrCat(name, ".bias"));
+  if (absl::IsNotFound(bias.status())) return tensor;
+  ABSL_RETURN_IF_ERROR(bias.status());
+  tensor.bias = std::make_shared<const StoredTensor>(*std::move(bias));
+  return tensor;
 }
 
 absl::StatusOr<std::vector<StoredTensor>> Client::List(std::string_view prefix) const {

@@ -26,6 +26,7 @@ struct StoredTensor {
   std::string digest;
   TensorSpec spec;
   int64_t memory_bytes = 0;
+  std::shared_ptr<const StoredTensor> bias;  // Find() sets it to NAME.bias, if the server has that.
 };
 
 // An operand, sent with the request or stored. It refers to its tensor, which must outlast the call.
@@ -70,17 +71,21 @@ struct PutOptions {
 
 struct ClientOptions {
   absl::Duration timeout = absl::InfiniteDuration();  // For each call.
+  int connections = 8;  // For a product that is cut by rows. One carries about 0.8 GB/s.
 };
 
-// One connection. Thread-safe; copies share it, and it closes with the last of them.
+class Connection;
+
+// Thread-safe. Copies share their connections, which close with the last of them.
 class Client {
  public:
   // Fails, with the cause, if no gemmd server answers at HOST:PORT.
   static absl::StatusOr<Client> Connect(std::string_view address, const ClientOptions& options = {});
 
-  // As numpy.matmul. Operands and results of any size work; large ones travel in chunks.
+  // As numpy.matmul. Operands and results of any size work. If an inline A or the result is over 4 MiB, the
+  // product is cut by rows into pieces that travel side by side, and the timing is their sum.
   absl::StatusOr<MatmulResult> Matmul(Argument a, Argument b, const MatmulCall& call = {}) const;
-  // x·weightᵀ, for an N×K weight.
+  // x·weightᵀ, for an N×K weight, plus the weight's own bias unless the call gives one.
   absl::StatusOr<MatmulResult> Linear(Argument x, Argument weight, MatmulCall call = {}) const;
 
   absl::StatusOr<StoredTensor> Put(const TensorSource& tensor, const PutOptions& options = {}) const;
@@ -93,8 +98,6 @@ class Client {
   absl::StatusOr<v1::GetServerInfoResponse> Info() const;
 
  private:
-  class Connection;
-
   explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   std::shared_ptr<Connection> connection_;

@@ -10,30 +10,43 @@
 
 namespace gemmd {
 
-Client::Connection::Connection(std::string_view address, const ClientOptions& options)
-    : address_(address), options_(options), stub_(v1::MatmulService::NewStub(OpenChannel(address_))) {}
+Connection::Connection(std::string_view address, const ClientOptions& options)
+    : address_(address), options_(options), stubs_(std::max(options.connections, 1)) {
+  for (std::unique_ptr<Stub>& stub : stubs_) stub = v1::MatmulService::NewStub(OpenChannel(address_));
+}
 
-Client::Connection::~Connection() {
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(std::string_view address,
+                                                             const ClientOptions& options) {
+  constexpr absl::Duration kConnectTimeout = absl::Seconds(10);
+  std::shared_ptr<Connection> connection(new Connection(address, options));
+  absl::StatusOr<v1::GetServerInfoResponse> server = connection->Call(
+      &Stub::GetServerInfo, v1::GetServerInfoRequest(), connection->Deadline(kConnectTimeout));
+  if (absl::IsUnavailable(server.status())) return server.status();
+  if (!server.ok()) return WithContext(absl::StrCat("no gemmd answers at ", address), server.status());
+  connection->server_ = *std::move(server);
+  return connection;
+}
+
+Connection::~Connection() {
   for (const std::string& name : temporaries_) {
     v1::DeleteTensorRequest request;
     request.mutable_tensor()->set_name(name);
-    const absl::Status status =
-        Call(&v1::MatmulService::Stub::DeleteTensor, request, absl::Seconds(5)).status();
+    const absl::Status status = Call(&Stub::DeleteTensor, request, Deadline(absl::Seconds(5))).status();
     if (!status.ok() && !absl::IsNotFound(status)) break;  // Their idle lifetime takes care of the rest.
   }
 }
 
-std::unique_ptr<grpc::ClientContext> Client::Connection::NewContext(absl::Duration at_most) const {
+absl::Time Connection::Deadline(absl::Duration at_most) const {
+  return absl::Now() + std::min(options_.timeout, at_most);
+}
+
+std::unique_ptr<grpc::ClientContext> Connection::NewContext(absl::Time deadline) {
   auto context = std::make_unique<grpc::ClientContext>();
-  if (const absl::Duration timeout = std::min(options_.timeout, at_most);
-      timeout != absl::InfiniteDuration()) {
-    context->set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-  }
+  if (deadline != absl::InfiniteFuture()) context->set_deadline(absl::ToChronoTime(deadline));
   return context;
 }
 
-absl::Status Client::Connection::StatusOf(const grpc::Status& status,
-                                          const grpc::ClientContext& context) const {
+absl::Status Connection::StatusOf(const grpc::Status& status, const grpc::ClientContext& context) const {
   if (status.ok()) return absl::OkStatus();
   if (status.error_code() == grpc::StatusCode::UNAVAILABLE) {
     return WithContext(absl::StrCat("cannot reach gemmd at ", address_), wire::FromGrpc(status));
@@ -46,13 +59,13 @@ absl::Status Client::Connection::StatusOf(const grpc::Status& status,
   return WithRetryHint(wire::FromGrpc(status), hinted ? retry_ms : 0);
 }
 
-std::string Client::Connection::NewTemporaryName() {
+std::string Connection::NewTemporaryName() {
   absl::BitGen random;
   const absl::MutexLock lock(mutex_);
   return *temporaries_.insert(absl::StrFormat("unnamed/%016x%016x", random(), random())).first;
 }
 
-void Client::Connection::Forget(std::string_view name) {
+void Connection::Forget(std::string_view name) {
   const absl::MutexLock lock(mutex_);
   temporaries_.erase(name);
 }

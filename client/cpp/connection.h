@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
@@ -14,27 +15,37 @@
 namespace gemmd {
 
 // Thread-safe.
-class Client::Connection {
+class Connection {
  public:
-  Connection(std::string_view address, const ClientOptions& options);
+  using Stub = v1::MatmulService::Stub;
+
+  // Fails, with the cause, if no gemmd server answers.
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(std::string_view address,
+                                                          const ClientOptions& options);
   // Deletes the unnamed tensors.
   ~Connection();
 
-  v1::MatmulService::Stub& stub() const { return *stub_; }
+  // A channel connects when it is first used, and only products that are cut by rows use any but the first.
+  int channels() const { return static_cast<int>(stubs_.size()); }
+  Stub& stub(int channel = 0) const { return *stubs_[channel]; }
 
-  std::unique_ptr<grpc::ClientContext> NewContext(absl::Duration at_most = absl::InfiniteDuration()) const;
+  bool on_gpu() const { return server_.device() != "cpu"; }
+  const v1::Limits& limits() const { return server_.limits(); }
+
+  // For a call that starts now.
+  absl::Time Deadline(absl::Duration at_most = absl::InfiniteDuration()) const;
+  static std::unique_ptr<grpc::ClientContext> NewContext(absl::Time deadline);
   // A finished call's status, with its retry hint, or with the address if the server could not be reached.
   absl::Status StatusOf(const grpc::Status& status, const grpc::ClientContext& context) const;
 
   // Makes a unary call.
   template <typename Request, typename Response>
-  absl::StatusOr<Response> Call(grpc::Status (v1::MatmulService::Stub::*method)(grpc::ClientContext*,
-                                                                                const Request&, Response*),
-                                const Request& request,
-                                absl::Duration at_most = absl::InfiniteDuration()) const {
-    const std::unique_ptr<grpc::ClientContext> context = NewContext(at_most);
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                                const Request& request, std::optional<absl::Time> deadline = {},
+                                int channel = 0) const {
+    const std::unique_ptr<grpc::ClientContext> context = NewContext(deadline ? *deadline : Deadline());
     Response response;
-    ABSL_RETURN_IF_ERROR(StatusOf((stub().*method)(context.get(), request, &response), *context));
+    ABSL_RETURN_IF_ERROR(StatusOf((stub(channel).*method)(context.get(), request, &response), *context));
     return response;
   }
 
@@ -43,9 +54,12 @@ class Client::Connection {
   void Forget(std::string_view name);
 
  private:
+  Connection(std::string_view address, const ClientOptions& options);
+
   const std::string address_;
   const ClientOptions options_;
-  const std::unique_ptr<v1::MatmulService::Stub> stub_;
+  std::vector<std::unique_ptr<Stub>> stubs_;
+  v1::GetServerInfoResponse server_;
   absl::Mutex mutex_;
   absl::flat_hash_set<std::string> temporaries_ ABSL_GUARDED_BY(mutex_);
 };

@@ -1,123 +1,126 @@
-// A product in one message if it fits, and in chunks on a stream if not.
-#include <array>
-#include <future>
+// A product, whole or cut by rows.
+#include <algorithm>
+#include <atomic>
+#include <thread>
 #include <utility>
+#include <vector>
 
-#include "client/cpp/connection.h"
-#include "proto/chunks.h"
-#include "proto/status.h"
-#include "proto/wire.h"
+#include "absl/cleanup/cleanup.h"
+#include "client/cpp/row_cuts.h"
+#include "client/cpp/send_product.h"
+#include "tensor/portability.h"
 
 namespace gemmd {
 namespace {
 
-// Past this, chunks spare both ends from holding a whole message in their buffers.
-constexpr int64_t kLargestUnaryBytes = 8 * kMiB;
+// A larger inline B is stored for the length of the call, instead of going with every piece.
+constexpr int64_t kLargestRepeatedBytes = 128 * kKiB;
+// One piece can be going out while another's result comes back.
+constexpr int kPiecesOnAChannel = 2;
 
-using ProductStream = grpc::ClientReaderWriter<v1::MatmulStreamRequest, v1::MatmulStreamResponse>;
+class Pieces {
+ public:
+  Pieces(const Operands<Argument>& arguments, const MatmulCall& call, const Product& product, int64_t rows)
+      : arguments_(arguments),
+        call_(call),
+        product_(product),
+        rows_(rows),
+        results_(CeilDiv(product.m, rows)) {}
 
-v1::Operand& OperandField(v1::MatmulRequest& request, int index) {
-  constexpr std::array kFields = {&v1::MatmulRequest::mutable_a, &v1::MatmulRequest::mutable_b,
-                                  &v1::MatmulRequest::mutable_c, &v1::MatmulRequest::mutable_bias};
-  return *(request.*kFields[index])();
-}
-
-MatmulResult Summary(const v1::MatmulResponse& response) {
-  return {.timing = wire::Decode(response.timing()),
-          .kernel = response.kernel(),
-          .device = response.device(),
-          .batch_size = response.batch_size()};
-}
-
-// Each message carries the next chunk of every inline operand that has one left.
-absl::Status SendChunks(ProductStream& stream, v1::MatmulRequest first, const Operands<Argument>& arguments) {
-  auto chunkers = arguments.Map([](const Argument& argument) {
-    return argument.source() != nullptr ? std::make_unique<wire::Chunker>(*argument.source()) : nullptr;
-  });
-  v1::MatmulStreamRequest message;
-  *message.mutable_matmul() = std::move(first);
-  for (bool more = true; more; message.Clear()) {
-    ABSL_RETURN_IF_ERROR(chunkers.TryEach([&](const std::unique_ptr<wire::Chunker>& chunker,
-                                              int index) -> absl::Status {
-      if (chunker == nullptr || chunker->done()) return absl::OkStatus();
-      ABSL_RETURN_IF_ERROR(chunker->Next(*OperandField(*message.mutable_matmul(), index).mutable_tensor()));
-      if (!chunker->done()) message.set_more(true);
-      return absl::OkStatus();
-    }));
-    more = stream.Write(message) && message.more();  // If the server stopped the call, Finish says why.
+  absl::StatusOr<MatmulResult> Send(Connection& connection, absl::Time deadline) {
+    {
+      std::atomic<size_t> next = 0;
+      std::vector<std::jthread> senders(
+          std::min(results_.size(), size_t{kPiecesOnAChannel} * connection.channels()));
+      for (size_t i = 0; i < senders.size(); ++i) {
+        senders[i] = std::jthread(
+            [&, route = Route{connection, static_cast<int>(i) % connection.channels(), deadline}] {
+              for (size_t piece = next++; piece < results_.size() && SendPiece(route, piece).ok();)
+                piece = next++;
+            });
+      }
+    }
+    // A sender stops at its first failure. The server's queue may have been full, or a balancer may have
+    // given its channel to a replica that lacks B. So only a failure alone, on the first channel, counts.
+    for (size_t piece = 0; piece < results_.size(); ++piece) {
+      if (!results_[piece]) ABSL_RETURN_IF_ERROR(SendPiece({connection, 0, deadline}, piece));
+    }
+    return Join();
   }
-  stream.WritesDone();
-  return absl::OkStatus();
-}
 
-// Leaves `result` empty if the stream ends early.
-absl::Status ReceiveChunks(ProductStream& stream, std::optional<MatmulResult>& result) {
-  std::optional<MatmulResult> summary;
-  wire::Assembler assembler;
-  for (v1::MatmulStreamResponse message; stream.Read(&message);) {
-    if (message.has_error()) return wire::Decode(message.error());
-    if (!summary) summary = Summary(message.matmul());
-    ABSL_RETURN_IF_ERROR(assembler.Add(message.matmul().result()));
-    if (message.more()) continue;
-    ABSL_ASSIGN_OR_RETURN(summary->tensor, assembler.Finish());
-    result = summary;
+ private:
+  absl::Status SendPiece(const Route& route, size_t piece) {
+    const int64_t first = static_cast<int64_t>(piece) * rows_;
+    const int64_t rows = std::min(rows_, product_.m - first);
+    Operands<Argument> arguments = arguments_;
+    const RowRange a(*arguments.a.source(), reading_, first, rows);
+    std::optional<RowRange> c;
+    arguments.a = a;
+    if (arguments.c) arguments.c = c.emplace(*arguments.c->source(), reading_, first, rows);
+    ABSL_ASSIGN_OR_RETURN(results_[piece], SendProduct(route, arguments, call_,
+                                                       ByteCount(product_.result.dtype, rows * product_.n)));
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
-}
+
+  absl::StatusOr<MatmulResult> Join() {
+    MatmulResult whole = *results_.front();
+    whole.timing = {};
+    absl::Cord bytes;
+    for (const std::optional<MatmulResult>& piece : results_) {
+      bytes.Append(piece->tensor.part(Part::kValues));
+      for (const auto& [name, stage] : kTimingStages) whole.timing.*stage += piece->timing.*stage;
+    }
+    ABSL_ASSIGN_OR_RETURN(whole.tensor, Tensor::Create(product_.result, {std::move(bytes)}));
+    return whole;
+  }
+
+  const Operands<Argument>& arguments_;
+  const MatmulCall& call_;
+  const Product& product_;
+  const int64_t rows_;
+  absl::Mutex reading_;
+  std::vector<std::optional<MatmulResult>> results_;
+};
 
 }  // namespace
 
 absl::StatusOr<MatmulResult> Client::Matmul(Argument a, Argument b, const MatmulCall& call) const {
+  const absl::Time deadline = connection_->Deadline();
   Operands<Argument> arguments{a, b, call.c, call.bias};
-  v1::MatmulRequest request;
-  wire::EncodeOptions(call.options, request);
-  request.set_kernel(call.kernel);
-  request.set_priority(call.priority);
-  int64_t inline_bytes = 0;
-  ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int index) -> absl::Status {
-    ABSL_RETURN_IF_ERROR(argument.spec().Validate());
-    if (argument.stored() != nullptr)
-      Refer(*argument.stored(), *OperandField(request, index).mutable_stored());
-    if (argument.source() != nullptr) inline_bytes += argument.spec().TotalBytes();
-    return absl::OkStatus();
-  }));
+  ABSL_RETURN_IF_ERROR(
+      arguments.TryEach([](const Argument& argument, int /*index*/) { return argument.spec().Validate(); }));
   ABSL_ASSIGN_OR_RETURN(
       const Product product,
       InferProduct(arguments.Map([](const Argument& argument) { return argument.spec(); }), call.options));
+  const int64_t rows = RowsInAPiece(arguments, product, connection_->on_gpu());
+  if (rows == product.m)
+    return SendProduct({*connection_, 0, deadline}, arguments, call, product.result.TotalBytes());
 
-  if (inline_bytes > kLargestUnaryBytes || product.result.TotalBytes() > kLargestUnaryBytes) {
-    const auto context = connection_->NewContext();
-    const auto stream = connection_->stub().MatmulStream(context.get());
-    std::optional<MatmulResult> result;
-    // A refusal of the first chunk ends the sending of the rest.
-    const auto cancel_on_error = [&](absl::Status status) {
-      if (!status.ok()) context->TryCancel();
-      return status;
-    };
-    auto received =
-        std::async(std::launch::async, [&] { return cancel_on_error(ReceiveChunks(*stream, result)); });
-    absl::Status status = cancel_on_error(SendChunks(*stream, std::move(request), arguments));
-    status.Update(received.get());
-    status.Update(connection_->StatusOf(stream->Finish(), *context));
-    if (result) return *std::move(result);
-    return status.ok() ? absl::InternalError("the stream ended without a result") : status;
+  // Every piece reads these, each on its own thread.
+  std::vector<StoredTensor> stored;
+  std::vector<Tensor> copied;
+  stored.reserve(2);
+  copied.reserve(2);
+  const absl::Cleanup delete_stored = [&] {
+    for (const StoredTensor& tensor : stored) Delete(tensor).IgnoreError();
+  };
+  for (Argument* shared : {&arguments.b, arguments.bias ? &*arguments.bias : nullptr}) {
+    if (shared == nullptr || shared->source() == nullptr) continue;
+    if (shared->spec().TotalBytes() > kLargestRepeatedBytes) {
+      ABSL_ASSIGN_OR_RETURN(StoredTensor tensor, Put(*shared->source()));
+      *shared = stored.emplace_back(std::move(tensor));
+    } else {
+      ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::ReadAll(*shared->source()));
+      *shared = copied.emplace_back(std::move(tensor));
+    }
   }
-
-  ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int index) -> absl::Status {
-    if (argument.source() == nullptr) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(const Tensor whole, Tensor::ReadAll(*argument.source()));
-    wire::Encode(whole, *OperandField(request, index).mutable_tensor());
-    return absl::OkStatus();
-  }));
-  ABSL_ASSIGN_OR_RETURN(const v1::MatmulResponse response,
-                        connection_->Call(&v1::MatmulService::Stub::Matmul, request));
-  MatmulResult result = Summary(response);
-  ABSL_ASSIGN_OR_RETURN(result.tensor, wire::Decode(response.result()));
-  return result;
+  return Pieces(arguments, call, product, rows).Send(*connection_, deadline);
 }
 
 absl::StatusOr<MatmulResult> Client::Linear(Argument x, Argument weight, MatmulCall call) const {
   call.options.transpose_b = true;
+  if (!call.bias && weight.stored() != nullptr && weight.stored()->bias != nullptr)
+    call.bias = *weight.stored()->bias;
   return Matmul(x, weight, call);
 }
 

@@ -8,15 +8,12 @@
 #include "tensor/portability.h"
 
 namespace gemmd {
-namespace {
 
 // Four sizes to each doubling: a large buffer is at most a quarter bigger than was asked for.
-int64_t SizeClass(int64_t bytes) {
+int64_t BufferPool::SizeClass(int64_t bytes) {
   const auto doubling = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)));
-  return RoundUp(std::max<int64_t>(bytes, 1), std::max(doubling / 4, BufferPool::kSmallestBytes));
+  return RoundUp(std::max<int64_t>(bytes, 1), std::max(doubling / 4, kSmallestBytes));
 }
-
-}  // namespace
 
 absl::StatusOr<Buffer> BufferPool::Take(int64_t bytes) {
   bytes = SizeClass(bytes);
@@ -64,6 +61,11 @@ void BufferPool::Trim(int64_t idle_bytes) {
     allocated_bytes_ -= idle_.back().bytes;
     dropped.splice(dropped.end(), idle_, std::prev(idle_.end()));
   }
+}
+
+absl::Cord CordOf(Buffer buffer, int64_t bytes) {
+  const std::string_view contents(reinterpret_cast<const char*>(buffer.get()), bytes);
+  return absl::MakeCordFromExternal(contents, [owner = std::move(buffer)] {});
 }
 
 absl::StatusOr<std::byte*> Workspace::Take(int64_t bytes) {

@@ -6,6 +6,7 @@
 #include <list>
 #include <vector>
 
+#include "absl/strings/cord.h"
 #include "absl/synchronization/mutex.h"
 #include "kernels/device/device.h"
 
@@ -19,6 +20,9 @@ class BufferPool {
   // Keeps at most `idle_limit_bytes` of returned buffers, dropping those that were idle longest.
   BufferPool(Device& device, Memory memory, int64_t idle_limit_bytes)
       : device_(device), memory_(memory), idle_limit_bytes_(idle_limit_bytes) {}
+
+  // The size of the buffer that Take gives for `bytes`.
+  static int64_t SizeClass(int64_t bytes);
 
   // At least `bytes`, with arbitrary contents. Destroying the buffer returns it.
   absl::StatusOr<Buffer> Take(int64_t bytes) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -46,6 +50,9 @@ class BufferPool {
   int64_t idle_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t allocated_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
+
+// The first `bytes` of a host buffer, which the cord keeps until its last copy is gone.
+absl::Cord CordOf(Buffer buffer, int64_t bytes);
 
 // Scratch memory for the work queued on one stream.
 class Workspace {

@@ -96,15 +96,18 @@ class CudaDevice final : public Device {
     return buffer;
   }
 
-  absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
+  absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override { return CreateWithPriority(0); }
+  absl::StatusOr<std::unique_ptr<Stream>> CreateUrgentStream() override { return CreateWithPriority(-1); }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Stream>> CreateWithPriority(int priority) const {
     ABSL_RETURN_IF_ERROR(MakeCurrent());
     cudaStream_t stream = nullptr;
-    ABSL_RETURN_IF_ERROR(
-        CudaStatus(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
+    ABSL_RETURN_IF_ERROR(CudaStatus(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority),
+                                    "creating a stream"));
     return std::make_unique<CudaStream>(ordinal_, StreamHandle(stream));
   }
 
- private:
   absl::Status MakeCurrent() const { return CudaStatus(cudaSetDevice(ordinal_), "selecting the GPU"); }
 
   int ordinal_;

@@ -66,6 +66,8 @@ class Device {
   // RESOURCE_EXHAUSTED if the memory is not there. Slow: requests take theirs from a BufferPool.
   virtual absl::StatusOr<Buffer> Allocate(Memory memory, int64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
+  // Its kernels take multiprocessors as they come free, ahead of those waiting on other streams.
+  virtual absl::StatusOr<std::unique_ptr<Stream>> CreateUrgentStream() { return CreateStream(); }
 };
 
 std::unique_ptr<Device> OpenCpuDevice();

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/device/cuda_status.h"
+#include "kernels/device/overlapped_launch.cuh"
 #include "kernels/ops/ops.h"
 #include "tensor/quantize.h"
 
@@ -88,11 +88,9 @@ struct RowQuantizer {
 // its weights.
 template <typename Quantizer>
 __global__ void __launch_bounds__(kMostThreads, 4)
-    QuantizeRowsKernel(Quantizer quantizer, [[maybe_unused]] bool release_early) {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-  if (release_early) cudaTriggerProgrammaticLaunchCompletion();
-#endif
+    QuantizeRowsKernel(Quantizer quantizer, bool release_early) {
+  AwaitPreviousKernel();
+  if (release_early) ReleaseNextKernel();
   quantizer.template Quantize<WholeBlock>(blockIdx.x);
 }
 
@@ -103,30 +101,15 @@ absl::Status Queue(const Quantizer& quantizer, int64_t lines, Stream& stream) {
     for (int64_t line = 0; line < lines; ++line) quantizer.template Quantize<Alone>(line);
     return absl::OkStatus();
   }
-  // Only the code for Hopper waits by itself.
-  static const bool overlaps = [] {
-    // Kernels share a multiprocessor only if they divide its memory in the same way.
-    cudaFuncSetAttribute(QuantizeRowsKernel<Quantizer>, cudaFuncAttributePreferredSharedMemoryCarveout,
-                         cudaSharedmemCarveoutMaxShared);
-    cudaFuncAttributes attributes{};
-    return cudaFuncGetAttributes(&attributes, QuantizeRowsKernel<Quantizer>) == cudaSuccess &&
-           attributes.ptxVersion >= 90;
-  }();
-  cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
-  overlap.val.programmaticStreamSerializationAllowed = 1;
   // Few rows are soonest done with a thread for each pack. Many are better in small blocks, which wait less.
   const int64_t wanted = lines <= 128 ? quantizer.packs : quantizer.packs / Quantizer::kTogether;
   const int64_t threads = std::clamp<int64_t>(RoundUp(wanted, 32), 32, kMostThreads);
   // The next kernel's blocks avoid multiprocessors that hold ours. If we hold a good share of them but not
   // all, the others would get two blocks each, and take twice as long.
   const bool release_early = lines <= 16 || lines > 128;
-  const cudaLaunchConfig_t launch{.gridDim = dim3(lines),
-                                  .blockDim = dim3(threads),
-                                  .stream = gpu,
-                                  .attrs = &overlap,
-                                  .numAttrs = overlaps ? 1U : 0U};
-  return CudaStatus(cudaLaunchKernelEx(&launch, QuantizeRowsKernel<Quantizer>, quantizer, release_early),
-                    "launching the FP8 quantizer");
+  return LaunchSmall<QuantizeRowsKernel<Quantizer>>(
+      {.blocks = lines, .threads = threads, .stream = gpu, .early = true}, "launching the FP8 quantizer",
+      quantizer, release_early);
 }
 
 }  // namespace

@@ -7,12 +7,6 @@
 namespace gemmd {
 namespace {
 
-// About half a millisecond of BF16 on an H100, and a few tens of milliseconds on a CPU.
-constexpr int64_t kGpuSliceFlops = int64_t{1} << 38;
-constexpr int64_t kCpuSliceFlops = int64_t{1} << 32;
-
-enum Mark : uint8_t { kStart, kCopiedIn, kComputed, kCopiedOut };
-
 absl::Status Abandonment(const Job& job, absl::Time now) {
   if (now >= job.deadline) return absl::DeadlineExceededError("the deadline passed before the product ended");
   if (job.cancelled != nullptr && *job.cancelled) return absl::CancelledError("the caller cancelled");
@@ -21,21 +15,25 @@ absl::Status Abandonment(const Job& job, absl::Time now) {
 
 }  // namespace
 
-absl::Status Batch::RunSlice(Resources& resources, Stream& stream, absl::Time now) {
+absl::Status Batch::RunSlice(Resources& resources, const Track& track, absl::Time now) {
   // Once staged, merged jobs' rows are in place, and they end together.
   if (!slices_ || jobs_.size() == 1) DropAbandoned(now);
   if (jobs_.empty()) return absl::OkStatus();
   if (!slices_) {
     started_ = now;
     ABSL_RETURN_IF_ERROR(Prepare(resources));
-    slices_.emplace(product_, resources.device->info().is_gpu() ? kGpuSliceFlops : kCpuSliceFlops);
+    slices_.emplace(product_, SliceFlops(resources.device->info()));
   }
   if (finished()) return absl::OkStatus();
   Workspace workspace(resources.device_pool);
-  absl::Status status = Queue(*slices_, stream, workspace);
-  status.Update(stream.Synchronize());  // Even after a failure, since queued work may be using the buffers.
-  ABSL_RETURN_IF_ERROR(status);
-  return AddTimes(stream);
+  const absl::StatusOr<Timing> timing = Run((*slices_)[next_slice_++], track, workspace);
+  if (!timing.ok()) {
+    // Work that was queued may be using the buffers. A lost device matters more than the first failure.
+    ABSL_RETURN_IF_ERROR(track.stream->Synchronize());
+    return timing.status();
+  }
+  for (const auto& [name, stage] : kTimingStages) timing_.*stage += *timing.*stage;
+  return absl::OkStatus();
 }
 
 void Batch::DropAbandoned(absl::Time now) {
@@ -57,65 +55,63 @@ absl::Status Batch::Prepare(Resources& resources) {
   return absl::OkStatus();
 }
 
-absl::Status Batch::Queue(const Slicer& slices, Stream& stream, Workspace& workspace) {
+absl::StatusOr<Timing> Batch::Run(const Slice& slice, const Track& track, Workspace& workspace) {
   const Job& first = *jobs_.front();
   void* result = first.result_on_device ? first.device_result->tensor.view().data : device_result_.get();
-  ABSL_RETURN_IF_ERROR(stream.Mark(kStart));
-  if (next_slice_ == 0)
-    ABSL_RETURN_IF_ERROR(stream.Copy(operands_.device.get(), operands_.pinned.get(), operands_.bytes));
-  ABSL_RETURN_IF_ERROR(stream.Mark(kCopiedIn));
+  const int64_t bytes_in = next_slice_ == 1 ? operands_.bytes : 0;
+  const int64_t bytes_out = finished() && !first.result_on_device ? product_.result.TotalBytes() : 0;
+  RoundTrip& trip = track.Fastest(std::holds_alternative<TensorHandle>(first.operands.b));
+  ABSL_RETURN_IF_ERROR(trip.CopyIn({operands_.device.get(), operands_.pinned.get(), bytes_in}));
   ABSL_RETURN_IF_ERROR(
-      QueueSlice(product_, first.plan, slices[next_slice_++], operands_.views, result, stream, workspace));
-  ABSL_RETURN_IF_ERROR(stream.Mark(kComputed));
-  if (finished() && !first.result_on_device) {
-    ABSL_RETURN_IF_ERROR(stream.Copy(pinned_result_.get(), result, product_.result.TotalBytes()));
-  }
-  return stream.Mark(kCopiedOut);
+      QueueSlice(product_, first.plan, slice, operands_.views, result, *track.stream, workspace));
+  ABSL_RETURN_IF_ERROR(trip.CopyOut({pinned_result_.get(), result, bytes_out}));
+  return trip.Wait();
 }
 
-absl::Status Batch::AddTimes(Stream& stream) {
-  for (int mark = kStart; absl::Duration* stage : {&timing_.copy_in, &timing_.kernel, &timing_.copy_out}) {
-    ABSL_ASSIGN_OR_RETURN(const absl::Duration time, stream.Between(mark, mark + 1));
-    *stage += time;
-    ++mark;
-  }
-  return absl::OkStatus();
-}
-
-void Batch::Complete(const absl::Status& status, absl::Time now) {
+void Batch::Complete(Resources& resources, const absl::Status& status, absl::Time now) {
   operands_ = {};
   device_result_.reset();
-  int64_t offset = 0;
-  for (const std::unique_ptr<Job>& job : jobs_) {
-    absl::StatusOr<Operand> result = status.ok() ? ResultOf(*job, offset) : status;
-    offset += job->product.result.TotalBytes();
-    job->operands = {};  // A caller that has its answer finds the memory of a deleted operand free.
-    if (!result.ok()) {
-      job->done(result.status());
-      continue;
-    }
-    Timing timing = timing_;
-    timing.queue = started_ - job->admitted;
-    timing.total = now - job->admitted;
-    job->done(Reply{.reservation = std::move(job->reservation),
-                    .result = *std::move(result),
-                    .timing = timing,
-                    .kernel = job->plan.kernel->name(),
-                    .batch_size = static_cast<int>(jobs_.size())});
+  // A caller that has its answer finds the memory of a deleted operand free.
+  for (const std::unique_ptr<Job>& job : jobs_) job->operands = {};
+  if (!status.ok()) {
+    for (const std::unique_ptr<Job>& job : jobs_) job->done(status);
+    return;
+  }
+  std::vector<absl::Cord> rows =
+      pinned_result_ != nullptr ? ShareResult(resources.lent) : std::vector<absl::Cord>();
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    Job& job = *jobs_[i];
+    Reply reply{.reservation = std::move(job.reservation),
+                .result = std::move(job.device_result),
+                .timing = timing_,
+                .kernel = job.plan.kernel->name(),
+                .batch_size = static_cast<int>(jobs_.size())};
+    if (!job.result_on_device) reply.result = *Tensor::Create(job.product.result, {std::move(rows[i])});
+    reply.timing.queue = started_ - job.admitted;
+    reply.timing.total = now - job.admitted;
+    job.done(std::move(reply));
   }
 }
 
-absl::StatusOr<Operand> Batch::ResultOf(Job& job, int64_t offset) {
-  if (job.result_on_device) return std::move(job.device_result);
-  const std::string_view bytes(reinterpret_cast<const char*>(pinned_result_.get()) + offset,
-                               job.product.result.TotalBytes());
-  // A large result is sent from the pinned buffer itself. Small and merged ones are copied, so that a slow
-  // reader holds no more memory than was reserved for it.
-  if (jobs_.size() == 1 && bytes.size() >= BufferPool::kSmallestBytes) {
-    return Tensor::Create(job.product.result,
-                          {absl::MakeCordFromExternal(bytes, [owner = std::move(pinned_result_)] {})});
+// Replies are sent from the pinned buffer itself. A small or merged one then holds more than was reserved for
+// it, so if slow readers have used up the allowance for that, it gets a copy.
+std::vector<absl::Cord> Batch::ShareResult(Budget& lent) {
+  const int64_t bytes = product_.result.TotalBytes();
+  if (jobs_.size() == 1 && bytes >= BufferPool::kSmallestBytes)
+    return {CordOf(std::move(pinned_result_), bytes)};
+  const auto* next = reinterpret_cast<const char*>(pinned_result_.get());
+  absl::StatusOr<Reservation> allowance = lent.Reserve(BufferPool::SizeClass(bytes));
+  const auto owner = allowance.ok() ? std::make_shared<std::pair<Buffer, Reservation>>(
+                                          std::move(pinned_result_), *std::move(allowance))
+                                    : nullptr;
+  std::vector<absl::Cord> rows;
+  rows.reserve(jobs_.size());
+  for (const std::unique_ptr<Job>& job : jobs_) {
+    const std::string_view own(next, job->product.result.TotalBytes());
+    rows.push_back(owner != nullptr ? absl::MakeCordFromExternal(own, [owner] {}) : absl::Cord(own));
+    next += own.size();
   }
-  return Tensor::Create(job.product.result, {absl::Cord(std::string(bytes))});
+  return rows;
 }
 
 }  // namespace gemmd

@@ -7,10 +7,15 @@
 
 #include "kernels/execution.h"
 #include "server/engine/staging.h"
+#include "server/engine/track.h"
 
 namespace gemmd {
 
-// Used by one thread at a time. It may move to another stream between slices.
+// The work in one slice: about a fifth of a millisecond of BF16 on an H100, and a few tens of milliseconds on
+// a CPU. A short job may wait for two slices, since a running kernel keeps its multiprocessors.
+inline int64_t SliceFlops(const DeviceInfo& device) { return int64_t{1} << (device.is_gpu() ? 37 : 32); }
+
+// Used by one thread at a time. It may move to another track between slices.
 class Batch {
  public:
   explicit Batch(std::vector<std::unique_ptr<Job>> jobs) : jobs_(std::move(jobs)) {}
@@ -19,19 +24,18 @@ class Batch {
 
   // Runs the next slice and waits for it. The first slice also copies the operands in, and the last copies
   // the result out. Jobs that were cancelled or are past their deadline are answered instead of run.
-  absl::Status RunSlice(Resources& resources, Stream& stream, absl::Time now);
+  absl::Status RunSlice(Resources& resources, const Track& track, absl::Time now);
 
   bool finished() const { return jobs_.empty() || (slices_ && next_slice_ >= slices_->count()); }
 
   // Answers every job, with its rows of the result or with the error `status`.
-  void Complete(const absl::Status& status, absl::Time now);
+  void Complete(Resources& resources, const absl::Status& status, absl::Time now);
 
  private:
   void DropAbandoned(absl::Time now);
   absl::Status Prepare(Resources& resources);
-  absl::Status Queue(const Slicer& slices, Stream& stream, Workspace& workspace);
-  absl::Status AddTimes(Stream& stream);
-  absl::StatusOr<Operand> ResultOf(Job& job, int64_t offset);
+  absl::StatusOr<Timing> Run(const Slice& slice, const Track& track, Workspace& workspace);
+  std::vector<absl::Cord> ShareResult(Budget& lent);
 
   std::vector<std::unique_ptr<Job>> jobs_;
 

@@ -39,6 +39,7 @@ void Batcher::Add(std::unique_ptr<Job> job) {
 
 Batcher::Turn Batcher::Next() {
   std::shared_ptr<Queue> queue = std::move(ready_.extract(ready_.begin()).mapped());
+  running_.push_back(queue.get());
   if (queue->unfinished != nullptr) return {std::move(queue->unfinished), queue};
   std::vector<std::unique_ptr<Job>> jobs;
   int64_t rows = 0;
@@ -52,12 +53,34 @@ Batcher::Turn Batcher::Next() {
 
 void Batcher::EndTurn(Turn turn) {
   Queue& queue = *turn.queue;
+  std::erase(running_, &queue);
   queue.unfinished = std::move(turn.batch);
   if (queue.unfinished != nullptr || !queue.jobs.empty()) {
     MakeReady(std::move(turn.queue));
   } else if (queue.key) {
     merging_.erase(*queue.key);
   }
+}
+
+std::unique_ptr<Job> Batcher::Shed(int priority) {
+  Queue* lowest = nullptr;
+  const auto consider = [&](Queue* queue) {
+    if (queue->jobs.empty() || queue->priority >= priority) return;
+    lowest = queue;
+    priority = queue->priority;
+  };
+  for (Queue* queue : running_) consider(queue);
+  auto ready = ready_.end();
+  while (ready != ready_.begin() && std::prev(ready)->first < priority) consider((--ready)->second.get());
+  if (lowest == nullptr) return nullptr;
+
+  std::unique_ptr<Job> job = std::move(lowest->jobs.back());
+  lowest->jobs.pop_back();
+  if (ready != ready_.end() && ready->second.get() == lowest && lowest->jobs.empty() && !lowest->unfinished) {
+    if (lowest->key) merging_.erase(*lowest->key);
+    ready_.erase(ready);
+  }
+  return job;
 }
 
 void Batcher::MakeReady(std::shared_ptr<Queue> queue) {

@@ -60,11 +60,15 @@ class Batcher {
   // Ends a turn. If it still holds its batch, that batch continues on the queue's next turn.
   void EndTurn(Turn turn);
 
+  // Takes out the newest waiting job of the lowest priority, if that is below `priority`. Otherwise null.
+  std::unique_ptr<Job> Shed(int priority);
+
  private:
   void MakeReady(std::shared_ptr<Queue> queue);
 
   absl::node_hash_map<MergeKey, std::shared_ptr<Queue>> merging_;
   std::multimap<int, std::shared_ptr<Queue>, std::greater<>> ready_;  // By priority, then by arrival.
+  std::vector<Queue*> running_;
 };
 
 }  // namespace gemmd

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "tensor/retry_hint.h"
 #include "tensor/text.h"
 
 namespace gemmd {
@@ -11,66 +12,82 @@ namespace {
 // What a call costs beyond its tensors. It also bounds the number of jobs with nothing in them.
 constexpr int64_t kJobOverheadBytes = 16 * kKiB;
 
+// The operands and result that pass through host memory.
+int64_t InlineBytes(Job& job) {
+  int64_t bytes = job.result_on_device ? 0 : job.product.result.TotalBytes();
+  job.operands.ForEach([&](const Operand& operand) {
+    if (const auto* host = std::get_if<Tensor>(&operand)) bytes += host->spec().TotalBytes();
+  });
+  return bytes;
+}
+
+// Whether copying, reading B and the arithmetic each take a GPU less than about 0.1 ms.
+bool IsShort(Job& job, const DeviceInfo& device) {
+  const Product& product = job.product;
+  return !job.result_on_device && InlineBytes(job) <= kMiB &&
+         SpecOf(job.operands.b).TotalBytes() <= 256 * kMiB &&
+         product.result.elements() <= SliceFlops(device) / 8 / std::max<int64_t>(product.k, 1);
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(Resources& resources, Options options) {
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(Resources& resources, EngineOptions options) {
   std::unique_ptr<Engine> engine(new Engine(resources, std::move(options)));
-  for (int i = 0; i < engine->options_.streams; ++i) {
-    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, resources.device->CreateStream());
-    engine->workers_.emplace_back([self = engine.get(), stream = std::move(stream)] { self->Work(*stream); });
-  }
+  ABSL_ASSIGN_OR_RETURN(engine->express_, engine->MakeLane(/*express=*/true));
+  ABSL_ASSIGN_OR_RETURN(engine->bulk_, engine->MakeLane(/*express=*/false));
   return engine;
 }
 
-Engine::~Engine() {
-  const absl::MutexLock lock(mutex_);
-  stopping_ = true;
+absl::StatusOr<std::unique_ptr<Lane>> Engine::MakeLane(bool express) {
+  std::vector<Track> tracks(options_.streams);
+  for (Track& track : tracks) {
+    ABSL_ASSIGN_OR_RETURN(track, Track::Create(*resources_.device, express));
+  }
+  return std::make_unique<Lane>(resources_, options_, std::move(tracks));
 }
 
 absl::Status Engine::Submit(std::unique_ptr<Job> job) {
+  const absl::Status status = Enqueue(std::move(job));
+  express_->Wake();
+  return status;
+}
+
+absl::Status Engine::Enqueue(std::unique_ptr<Job> job) {
   ABSL_RETURN_IF_ERROR(Admit(*job));
-  const absl::MutexLock lock(mutex_);
-  batcher_.Add(std::move(job));
+  if (IsShort(*job, resources_.device->info())) {
+    express_->Add(std::move(job));
+  } else {
+    bulk_->Add(std::move(job));
+    bulk_->Wake();
+  }
   return absl::OkStatus();
 }
 
 absl::Status Engine::Admit(Job& job) {
-  const TensorSpec& result = job.product.result;
-  int64_t bytes = kJobOverheadBytes + (job.result_on_device ? 0 : result.TotalBytes());
-  job.operands.ForEach([&](const Operand& operand) {
-    if (const auto* host = std::get_if<Tensor>(&operand)) bytes += host->spec().TotalBytes();
-  });
-  ABSL_ASSIGN_OR_RETURN(job.reservation, resources_.queue.Reserve(bytes));
+  ABSL_ASSIGN_OR_RETURN(job.reservation, ReserveQueue(kJobOverheadBytes + InlineBytes(job), job.priority));
   if (job.result_on_device) {
-    absl::StatusOr<Reservation> reservation = resources_.store.Reserve(DeviceTensor::BytesFor(result));
+    const int64_t bytes = DeviceTensor::BytesFor(job.product.result);
+    absl::StatusOr<Reservation> reservation = resources_.store.Reserve(bytes);
     ABSL_RETURN_IF_ERROR(WithContext("the result", reservation.status()));
-    ABSL_ASSIGN_OR_RETURN(DeviceTensor tensor, DeviceTensor::Allocate(*resources_.device, result));
-    job.device_result = std::make_shared<const ResidentTensor>(*std::move(reservation), std::move(tensor));
+    ABSL_ASSIGN_OR_RETURN(Buffer memory, resources_.AllocateForRequest(bytes));
+    job.device_result = std::make_shared<const ResidentTensor>(
+        *std::move(reservation), DeviceTensor(job.product.result, std::move(memory)));
   }
   job.admitted = options_.clock->TimeNow();
   return absl::OkStatus();
 }
 
-void Engine::Work(Stream& stream) {
+absl::StatusOr<Reservation> Engine::ReserveQueue(int64_t bytes, int priority) {
   while (true) {
-    Batcher::Turn turn;
-    {
-      const absl::MutexLock lock(mutex_, absl::Condition(this, &Engine::ShouldWake));
-      if (!batcher_.has_work()) return;
-      turn = batcher_.Next();
-    }
-    const absl::Status status = turn.batch->RunSlice(resources_, stream, options_.clock->TimeNow());
-    if (absl::IsUnavailable(status)) options_.on_device_lost(status);
-    const std::unique_ptr<Batch> ended =
-        !status.ok() || turn.batch->finished() ? std::move(turn.batch) : nullptr;
-    // The turn ends first, so that another stream starts the queue's next batch while this one is answered.
-    {
-      const absl::MutexLock lock(mutex_);
-      batcher_.EndTurn(std::move(turn));
-    }
-    if (ended == nullptr || ended->jobs().empty()) continue;
-    options_.on_batch(static_cast<int>(ended->jobs().size()));
-    ended->Complete(status, options_.clock->TimeNow());
+    absl::StatusOr<Reservation> reservation = resources_.queue.Reserve(bytes);
+    if (reservation.ok() || RetryHintMs(reservation.status()) == 0) return reservation;
+    std::unique_ptr<Job> shed = bulk_->Shed(priority);
+    if (shed == nullptr) shed = express_->Shed(priority);
+    if (shed == nullptr) return reservation;
+    shed->done(
+        WithRetryHint(absl::ResourceExhaustedError(
+                          "the queue was full, and a request of higher priority took this one's place"),
+                      Resources::kQueueRetryMs));
   }
 }
 

@@ -1,53 +1,41 @@
 // Admits jobs, batches them, and runs them on the device's streams.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <thread>
-#include <vector>
 
-#include "absl/synchronization/mutex.h"
-#include "absl/time/clock_interface.h"
-#include "server/engine/batcher.h"
+#include "server/engine/lane.h"
 
 namespace gemmd {
 
-// Each stream has a thread, which takes a batch, stages it, waits for the device and answers its jobs. So one
-// batch's copies and replies overlap another's kernel. Thread-safe.
+// Short jobs have a lane of their own, so that no number of long ones keeps them from a stream. Thread-safe.
 class Engine {
  public:
-  struct Options {
-    int streams = 1;
-    absl::Clock* clock = &absl::Clock::GetRealClock();
-    std::function<void(int jobs)> on_batch = [](int) {};  // Before it is answered.
-    std::function<void(const absl::Status&)> on_device_lost = [](const absl::Status&) {
-    };  // Nothing more can run.
-  };
+  // `resources` and the jobs' kernels must outlive the engine. Its destructor finishes every job it admitted.
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(Resources& resources, EngineOptions options);
 
-  // `resources` and the jobs' kernels must outlive the engine.
-  static absl::StatusOr<std::unique_ptr<Engine>> Create(Resources& resources, Options options);
+  // Reserves the job's operands and result, and queues it. If the queue is full, waiting jobs of a lower
+  // priority are refused to make room. After an error, `job->done` is never called.
+  absl::Status Submit(std::unique_ptr<Job> job);
 
-  // Finishes every job that was admitted.
-  ~Engine();
+  // The same, but a short job wakes no thread, which could take longer than the job itself. Follow it with
+  // Help().
+  absl::Status Enqueue(std::unique_ptr<Job> job);
 
-  // Reserves the job's operands and result, and queues it. After an error, `job->done` is never called.
-  absl::Status Submit(std::unique_ptr<Job> job) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Runs and answers one short batch on this thread, if one can start. Hold no lock that a job's `done`
+  // takes.
+  void Help() { express_->Help(); }
 
  private:
-  Engine(Resources& resources, Options options) : resources_(resources), options_(std::move(options)) {}
+  Engine(Resources& resources, EngineOptions options) : resources_(resources), options_(std::move(options)) {}
 
+  absl::StatusOr<std::unique_ptr<Lane>> MakeLane(bool express);
   absl::Status Admit(Job& job);
-  void Work(Stream& stream) ABSL_LOCKS_EXCLUDED(mutex_);
-  bool ShouldWake() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return batcher_.has_work() || stopping_; }
+  absl::StatusOr<Reservation> ReserveQueue(int64_t bytes, int priority);
 
   Resources& resources_;
-  const Options options_;
-
-  absl::Mutex mutex_;
-  Batcher batcher_ ABSL_GUARDED_BY(mutex_);
-  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-
-  std::vector<std::jthread> workers_;
+  const EngineOptions options_;
+  std::unique_ptr<Lane> express_;
+  std::unique_ptr<Lane> bulk_;
 };
 
 }  // namespace gemmd

@@ -38,7 +38,7 @@ struct Job {
   int priority = 0;
   absl::Time deadline = absl::InfiniteFuture();
   const std::atomic<bool>* cancelled = nullptr;  // If set, it must last until `done` is called.
-  // Called exactly once for a job that was admitted, on one of the engine's threads.
+  // Called exactly once for a job that was admitted, on whichever thread ran or refused it.
   absl::AnyInvocable<void(absl::StatusOr<Reply>)> done;
 
   // Set by the engine.

@@ -21,11 +21,20 @@ struct Resources {
         queue("queue", queue_bytes, kQueueRetryMs),
         store("store", store_bytes, kStoreRetryMs) {}
 
+  // Device memory that lasts for one request. It is pooled unless it would push much else out of the pool.
+  absl::StatusOr<Buffer> AllocateForRequest(int64_t bytes) {
+    return bytes <= idle_device_bytes / 4 ? device_pool.Take(bytes)
+                                          : device->Allocate(Memory::kDevice, bytes);
+  }
+
   const std::unique_ptr<Device> device;
-  BufferPool device_pool{*device, Memory::kDevice, device->info().is_gpu() ? 2 * kGiB : 256 * kMiB};
+  const int64_t idle_device_bytes = device->info().is_gpu() ? 2 * kGiB : 256 * kMiB;
+  BufferPool device_pool{*device, Memory::kDevice, idle_device_bytes};
   BufferPool pinned_pool{*device, Memory::kPinned, 256 * kMiB};
   Budget queue;  // Inline operands and results.
   Budget store;  // Tensors on the device, named or not.
+  // Pinned buffers that small replies are being sent from. One slow reader holds its whole batch's.
+  Budget lent{"lent", 16 * kMiB, 0};
 };
 
 }  // namespace gemmd

@@ -34,6 +34,13 @@ grpc::Status CallGate::Call::Finish(const absl::Status& status) {
   return wire::ToGrpc(status);
 }
 
+grpc::Status CallGate::Serve(Method method, grpc::ServerContextBase& context,
+                             absl::FunctionRef<absl::Status(Call&)> body) {
+  Call call(*this, method, context);
+  const absl::Status admitted = call.Admit();
+  return call.Finish(admitted.ok() ? body(call) : admitted);
+}
+
 void CallGate::Drain(absl::Time deadline) {
   draining_ = true;
   const absl::MutexLock lock(mutex_);

@@ -8,6 +8,7 @@
 #include <functional>
 #include <list>
 
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock_interface.h"
 #include "server/telemetry/metrics.h"
@@ -32,6 +33,8 @@ class CallGate {
     // Whether new work may start.
     absl::Status Admit() const;
 
+    absl::Time deadline() const { return absl::FromChrono(context_.deadline()); }
+
     // Says that the call now holds memory until its peer sends or reads, or that it no longer does.
     void AwaitPeer(Direction direction, bool waiting = true);
 
@@ -52,6 +55,12 @@ class CallGate {
   };
 
   CallGate(Metrics& metrics, absl::Clock& clock) : metrics_(metrics), clock_(clock) {}
+
+  // Runs a blocking call's `body`, if new work may start.
+  grpc::Status Serve(Method method, grpc::ServerContextBase& context,
+                     absl::FunctionRef<absl::Status(Call&)> body);
+
+  bool draining() const { return draining_; }
 
   // From now on, Admit() fails. Returns when no call is open, or at the deadline.
   void Drain(absl::Time deadline);

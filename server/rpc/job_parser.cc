@@ -45,7 +45,9 @@ absl::StatusOr<JobParser> JobParser::Begin(const Backend& backend, const v1::Mat
                           return ParseOperand(*operand, more, backend.store);
                         }));
   const Operands<TensorSpec> specs = inputs.Map([](const Input& input) { return input.spec; });
+  if (!(request.timeout_seconds() >= 0)) return Invalid("timeout_seconds is ", request.timeout_seconds());
   auto job = std::make_unique<Job>();
+  if (request.timeout_seconds() > 0) job->deadline = absl::Now() + absl::Seconds(request.timeout_seconds());
   job->priority = request.priority();
   ABSL_ASSIGN_OR_RETURN(job->product, InferProduct(specs, options));
   ABSL_ASSIGN_OR_RETURN(job->plan,
@@ -53,7 +55,7 @@ absl::StatusOr<JobParser> JobParser::Begin(const Backend& backend, const v1::Mat
 
   ABSL_RETURN_IF_ERROR(inputs.TryEach([&](Input& input, int /*index*/) -> absl::Status {
     if (input.operand) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(input.upload, Upload::Begin(backend.resources, input.spec));
+    ABSL_ASSIGN_OR_RETURN(input.upload, Upload::BeginOperand(backend.resources, input.spec));
     return wire::Deliver(*std::exchange(input.first_chunk, nullptr), *input.upload);
   }));
   return JobParser(std::move(inputs), std::move(job));
@@ -78,6 +80,16 @@ absl::StatusOr<std::unique_ptr<Job>> JobParser::Finish() {
     return input.upload->Finish();
   }));
   return std::move(job_);
+}
+
+absl::StatusOr<std::unique_ptr<Job>> ParseUnaryJob(const Backend& backend, const v1::MatmulRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(JobParser parser, JobParser::Begin(backend, request, /*more=*/false));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Job> job, parser.Finish());
+  const TensorSpec& result = job->product.result;
+  if (result.TotalBytes() <= wire::kMessageBytes) return job;
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "the result, ", result.ToString(), ", would take ", HumanBytes(result.TotalBytes()),
+      ", and one message holds ", HumanBytes(wire::kMessageBytes), "; MatmulStream sends results in chunks"));
 }
 
 }  // namespace gemmd

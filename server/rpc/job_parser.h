@@ -37,4 +37,7 @@ class JobParser {
   std::unique_ptr<Job> job_;
 };
 
+// A whole request, whose result must fit in one message too.
+absl::StatusOr<std::unique_ptr<Job>> ParseUnaryJob(const Backend& backend, const v1::MatmulRequest& request);
+
 }  // namespace gemmd

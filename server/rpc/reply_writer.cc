@@ -23,6 +23,12 @@ ReplyWriter::ReplyWriter(const Backend& backend, Reply reply, bool wants_values)
   backend.metrics.CountReply(reply_);
 }
 
+int64_t ReplyWriter::whole_bytes() const {
+  const auto* result = std::get_if<Tensor>(&reply_.result);
+  if (result == nullptr) return wire::kMessageBytes + 1;
+  return ByteCount(as_values_ ? DType::kFloat64 : result->spec().dtype, result->spec().elements());
+}
+
 void ReplyWriter::WriteSummary(v1::MatmulResponse& response) const {
   wire::Encode(reply_.timing, *response.mutable_timing());
   response.set_kernel(reply_.kernel);

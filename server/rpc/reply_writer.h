@@ -19,6 +19,9 @@ class ReplyWriter {
  public:
   ReplyWriter(const Backend& backend, Reply reply, bool wants_values);
 
+  // About what WriteWhole would put in a message; or more than any holds, if the result is not on the host.
+  int64_t whole_bytes() const;
+
   // The result must be on the host.
   void WriteWhole(v1::MatmulResponse& response) const;
 

@@ -4,27 +4,40 @@
 #include "absl/status/status_macros.h"
 #include "proto/chunks.h"
 #include "proto/wire.h"
-#include "server/rpc/matmul_calls.h"
 #include "server/rpc/put_parser.h"
+#include "server/rpc/stream_call.h"
+#include "server/rpc/unary_call.h"
 #include "server/store/download.h"
 #include "tensor/retry_hint.h"
 
 namespace gemmd {
 
-grpc::ServerUnaryReactor* MatmulService::Matmul(grpc::CallbackServerContext* context,
-                                                const v1::MatmulRequest* request,
-                                                v1::MatmulResponse* response) {
-  return StartMatmul(backend_, *context, *request, *response);
-}
+namespace {
 
-MatmulStreamReactor* MatmulService::MatmulStream(grpc::CallbackServerContext* context) {
-  return StartMatmulStream(backend_, *context);
+struct OwnProtocol {
+  using Service = MatmulService;
+  using Request = v1::MatmulRequest;
+  using Response = v1::MatmulResponse;
+  static constexpr Method kMethod = Method::kMatmul;
+  static constexpr auto kRequestCall = &Service::RequestMatmul;
+
+  static absl::StatusOr<Request> Read(const Backend& /*backend*/, Request& request) {
+    return std::move(request);
+  }
+  static Response Write(const Request& /*request*/, Response response) { return response; }
+};
+
+}  // namespace
+
+void MatmulService::ServeOn(EventLoop& loop) {
+  loop.Serve<UnaryCall<OwnProtocol>>(*this, backend_);
+  loop.Serve<StreamCall>(*this, backend_);
 }
 
 grpc::Status MatmulService::PutTensor(grpc::ServerContext* context,
                                       grpc::ServerReader<v1::PutTensorRequest>* reader,
                                       v1::PutTensorResponse* response) {
-  return Serve(Method::kPutTensor, *context, [&](CallGate::Call& call) -> absl::Status {
+  return ServeTransfer(Method::kPutTensor, *context, [&](CallGate::Call& call) -> absl::Status {
     v1::PutTensorRequest request;
     const auto read = [&] {
       call.AwaitPeer(CallGate::kRead);
@@ -41,7 +54,7 @@ grpc::Status MatmulService::PutTensor(grpc::ServerContext* context,
 
 grpc::Status MatmulService::GetTensor(grpc::ServerContext* context, const v1::GetTensorRequest* request,
                                       grpc::ServerWriter<v1::GetTensorResponse>* writer) {
-  return Serve(Method::kGetTensor, *context, [&](CallGate::Call& call) -> absl::Status {
+  return ServeTransfer(Method::kGetTensor, *context, [&](CallGate::Call& call) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const std::optional<DType> dtype, wire::DecodeType("dtype", request->dtype()));
     if (dtype && !IsWideFloat(*dtype))
       return Invalid("dtype must be a float of at least 16 bits, not ", *dtype);
@@ -60,7 +73,7 @@ grpc::Status MatmulService::GetTensor(grpc::ServerContext* context, const v1::Ge
 
 grpc::Status MatmulService::ListTensors(grpc::ServerContext* context, const v1::ListTensorsRequest* request,
                                         v1::ListTensorsResponse* response) {
-  return Serve(Method::kListTensors, *context, [&](CallGate::Call& /*call*/) {
+  return backend_.gate.Serve(Method::kListTensors, *context, [&](CallGate::Call& /*call*/) {
     constexpr size_t kPageSize = 1000;
     const auto page = backend_.store.List(request->prefix(), request->page_token(), kPageSize);
     for (const auto& [name, tensor] : page) Describe(name, *tensor, *response->add_tensors());
@@ -71,7 +84,7 @@ grpc::Status MatmulService::ListTensors(grpc::ServerContext* context, const v1::
 
 grpc::Status MatmulService::DeleteTensor(grpc::ServerContext* context, const v1::DeleteTensorRequest* request,
                                          v1::DeleteTensorResponse* /*response*/) {
-  return Serve(Method::kDeleteTensor, *context, [&](CallGate::Call& /*call*/) {
+  return backend_.gate.Serve(Method::kDeleteTensor, *context, [&](CallGate::Call& /*call*/) {
     return backend_.store.Delete(request->tensor().name(), request->tensor().digest());
   });
 }
@@ -79,7 +92,7 @@ grpc::Status MatmulService::DeleteTensor(grpc::ServerContext* context, const v1:
 grpc::Status MatmulService::GetServerInfo(grpc::ServerContext* context,
                                           const v1::GetServerInfoRequest* /*request*/,
                                           v1::GetServerInfoResponse* response) {
-  return Serve(Method::kGetServerInfo, *context, [&](CallGate::Call& /*call*/) {
+  return backend_.gate.Serve(Method::kGetServerInfo, *context, [&](CallGate::Call& /*call*/) {
     const Resources& resources = backend_.resources;
     response->set_version(GEMMD_VERSION);
     response->set_device(resources.device->info().id);
@@ -103,19 +116,15 @@ grpc::Status MatmulService::GetServerInfo(grpc::ServerContext* context,
   });
 }
 
-grpc::Status MatmulService::Serve(Method method, grpc::ServerContext& context,
-                                  absl::FunctionRef<absl::Status(CallGate::Call&)> body) {
-  CallGate::Call call(backend_.gate, method, context);
-  absl::Status admitted = call.Admit();
-  const int transfer = method == Method::kPutTensor || method == Method::kGetTensor ? 1 : 0;
-  const absl::Cleanup leave = [&] { transfers_ -= transfer; };
-  const int open = transfers_ += transfer;
-  if (open > kMostTransfers && transfer == 1) {
-    admitted.Update(WithRetryHint(
+grpc::Status MatmulService::ServeTransfer(Method method, grpc::ServerContext& context,
+                                          absl::FunctionRef<absl::Status(CallGate::Call&)> body) {
+  return backend_.gate.Serve(method, context, [&](CallGate::Call& call) {
+    const absl::Cleanup leave = [&] { --transfers_; };
+    if (++transfers_ <= kMostTransfers) return body(call);
+    return WithRetryHint(
         absl::ResourceExhaustedError(absl::StrCat(kMostTransfers, " puts and gets are already open")),
-        Resources::kStoreRetryMs));
-  }
-  return call.Finish(admitted.ok() ? body(call) : admitted);
+        Resources::kStoreRetryMs);
+  });
 }
 
 }  // namespace gemmd

@@ -3,23 +3,21 @@
 
 #include "gemmd/v1/matmul.grpc.pb.h"
 #include "server/rpc/backend.h"
+#include "server/rpc/event_loop.h"
 
 namespace gemmd {
 
-// Products use gRPC's callback API. Transfers and the rest may wait on the device, and use its thread pool.
-class MatmulService final
-    : public v1::MatmulService::WithCallbackMethod_Matmul<
-          v1::MatmulService::WithCallbackMethod_MatmulStream<v1::MatmulService::Service>> {
+// Products run on an event loop. Transfers and the rest may wait on the device, and use gRPC's thread pool.
+class MatmulService final : public v1::MatmulService::WithAsyncMethod_Matmul<
+                                v1::MatmulService::WithAsyncMethod_MatmulStream<v1::MatmulService::Service>> {
  public:
   // Transfers hold a thread each. The pool has more, so that the other calls are never locked out.
   static constexpr int kMostTransfers = 256;
 
   explicit MatmulService(const Backend& backend) : backend_(backend) {}
 
-  grpc::ServerUnaryReactor* Matmul(grpc::CallbackServerContext* context, const v1::MatmulRequest* request,
-                                   v1::MatmulResponse* response) override;
-  grpc::ServerBidiReactor<v1::MatmulStreamRequest, v1::MatmulStreamResponse>* MatmulStream(
-      grpc::CallbackServerContext* context) override;
+  void ServeOn(EventLoop& loop);
+
   grpc::Status PutTensor(grpc::ServerContext* context, grpc::ServerReader<v1::PutTensorRequest>* reader,
                          v1::PutTensorResponse* response) override;
   grpc::Status GetTensor(grpc::ServerContext* context, const v1::GetTensorRequest* request,
@@ -32,10 +30,10 @@ class MatmulService final
                              v1::GetServerInfoResponse* response) override;
 
  private:
-  grpc::Status Serve(Method method, grpc::ServerContext& context,
-                     absl::FunctionRef<absl::Status(CallGate::Call&)> body);
+  grpc::Status ServeTransfer(Method method, grpc::ServerContext& context,
+                             absl::FunctionRef<absl::Status(CallGate::Call&)> body);
 
-  const Backend backend_;
+  const Backend& backend_;
   std::atomic<int> transfers_ = 0;
 };
 

@@ -18,17 +18,16 @@ class Download {
   static absl::StatusOr<std::unique_ptr<Download>> Begin(Resources& resources, TensorHandle handle,
                                                          std::optional<DType> as = {}) {
     ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, resources.device->CreateStream());
-    return std::unique_ptr<Download>(
-        new Download(std::move(handle), std::move(stream), resources.device_pool, as));
+    return std::unique_ptr<Download>(new Download(std::move(handle), std::move(stream), resources, as));
   }
 
   const TensorSource& source() const { return reader_; }
 
  private:
-  Download(TensorHandle handle, std::unique_ptr<Stream> stream, BufferPool& scratch, std::optional<DType> as)
+  Download(TensorHandle handle, std::unique_ptr<Stream> stream, Resources& resources, std::optional<DType> as)
       : handle_(std::move(handle)),
         stream_(std::move(stream)),
-        reader_(handle_->tensor, *stream_, scratch, as) {}
+        reader_(handle_->tensor, *stream_, resources.device_pool, as, &resources.pinned_pool) {}
 
   TensorHandle handle_;
   std::unique_ptr<Stream> stream_;

@@ -21,15 +21,26 @@ absl::StatusOr<std::unique_ptr<Upload>> Upload::Begin(Resources& resources, Tens
                                                       const StorageOptions& options) {
   ABSL_ASSIGN_OR_RETURN(TensorSpec stored, StoredSpec(spec, options));
   std::unique_ptr<Upload> upload(new Upload(resources, std::move(spec), std::move(stored)));
-  const TensorSpec& source = upload->spec();
-  ABSL_ASSIGN_OR_RETURN(upload->lasting_, resources.store.Reserve(std::max(
-                                              DeviceTensor::BytesFor(upload->stored_), kLeastCharge)));
-  ABSL_ASSIGN_OR_RETURN(upload->passing_,
-                        resources.store.Reserve(DeviceTensor::PassingBytesFor(source, upload->stored_)));
-  ABSL_ASSIGN_OR_RETURN(upload->canonical_,
-                        resources.device->Allocate(Memory::kDevice, PartLayout(source).bytes));
-  ABSL_ASSIGN_OR_RETURN(upload->stream_, resources.device->CreateStream());
+  ABSL_RETURN_IF_ERROR(upload->Claim(/*pooled=*/false));
   return upload;
+}
+
+absl::StatusOr<std::unique_ptr<Upload>> Upload::BeginOperand(Resources& resources, const TensorSpec& spec) {
+  std::unique_ptr<Upload> upload(new Upload(resources, spec, spec));
+  ABSL_RETURN_IF_ERROR(upload->Claim(/*pooled=*/true));
+  return upload;
+}
+
+absl::Status Upload::Claim(bool pooled) {
+  Budget& store = resources_.store;
+  Device& device = *resources_.device;
+  const int64_t bytes = PartLayout(spec()).bytes;
+  ABSL_ASSIGN_OR_RETURN(lasting_, store.Reserve(std::max(DeviceTensor::BytesFor(stored_), kLeastCharge)));
+  ABSL_ASSIGN_OR_RETURN(passing_, store.Reserve(DeviceTensor::PassingBytesFor(spec(), stored_)));
+  ABSL_ASSIGN_OR_RETURN(
+      canonical_, pooled ? resources_.AllocateForRequest(bytes) : device.Allocate(Memory::kDevice, bytes));
+  ABSL_ASSIGN_OR_RETURN(stream_, device.CreateStream());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Upload>> Upload::Compare(Resources& resources, TensorSpec spec,

@@ -18,6 +18,9 @@ class Upload final : public TensorSink {
   static absl::StatusOr<std::unique_ptr<Upload>> Begin(Resources& resources, TensorSpec spec,
                                                        const StorageOptions& options = {});
 
+  // The same for one request's operand, in pooled memory.
+  static absl::StatusOr<std::unique_ptr<Upload>> BeginOperand(Resources& resources, const TensorSpec& spec);
+
   // For a name that already holds `held`. It only computes the digest, so repeating a put needs no memory.
   // Finish() gives `held` if the content is the same, and ALREADY_EXISTS if not.
   static absl::StatusOr<std::unique_ptr<Upload>> Compare(Resources& resources, TensorSpec spec,
@@ -33,6 +36,7 @@ class Upload final : public TensorSink {
  private:
   Upload(Resources& resources, TensorSpec spec, TensorSpec stored);
 
+  absl::Status Claim(bool pooled);
   absl::Status Write(Part part, int64_t offset, const absl::Cord& bytes) override;
 
   Resources& resources_;

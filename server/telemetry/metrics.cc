@@ -63,7 +63,8 @@ Metrics::Metrics(const Resources& resources, const Registry& kernels)
 
 void Metrics::CountRequest(Method method, absl::StatusCode code) {
   constexpr std::array<const char*, kMethods> kNames = {
-      "Matmul", "MatmulStream", "PutTensor", "GetTensor", "ListTensors", "DeleteTensor", "GetServerInfo"};
+      "Matmul",       "MatmulStream",  "PutTensor",  "GetTensor", "ListTensors",
+      "DeleteTensor", "GetServerInfo", "ModelInfer", "ModelInfo", "Health"};
   const auto index = static_cast<size_t>(method);
   std::atomic<prometheus::Counter*>& counter = request_counters_[index][static_cast<size_t>(code)];
   if (counter == nullptr)

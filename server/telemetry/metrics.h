@@ -28,7 +28,10 @@ enum class Method : uint8_t {
   kGetTensor,
   kListTensors,
   kDeleteTensor,
-  kGetServerInfo
+  kGetServerInfo,
+  kModelInfer,
+  kModelInfo,  // The Open Inference Protocol's other calls.
+  kHealth
 };
 
 // Thread-safe.
@@ -44,7 +47,7 @@ class Metrics final : public prometheus::Collectable {
   std::vector<prometheus::MetricFamily> Collect() const override;
 
  private:
-  static constexpr size_t kMethods = static_cast<size_t>(Method::kGetServerInfo) + 1;
+  static constexpr size_t kMethods = static_cast<size_t>(Method::kHealth) + 1;
   static constexpr size_t kCodes = static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1;
 
   prometheus::Registry registry_;

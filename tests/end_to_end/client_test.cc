@@ -105,13 +105,52 @@ TEST_F(ClientTest, EveryFloatWeightMergesWithOrWithoutTheHopperKernels) {
 }
 
 TEST_F(ClientTest, OperandsAndResultsLargerThanAMessageTravelInChunks) {
-  // Results of 34 MB and 72 MB, and then a 68 MB operand.
+  // Results of 34 MB and 72 MB, and then a 68 MB operand. A transposed A cannot be cut by rows.
+  const MatmulOptions options{.transpose_a = true};
   for (const auto& [a, b] :
-       {std::pair<Shape, Shape>{{2900, 2}, {2, 2950}}, {{4200, 1}, {1, 4300}}, {{17000, 1000}, {1000, 2}}}) {
+       {std::pair<Shape, Shape>{{2, 2900}, {2, 2950}}, {{1, 4200}, {1, 4300}}, {{1000, 17000}, {1000, 2}}}) {
     const Operands<Tensor> operands = RandomOperands({{kF32, a}, {kF32, b}});
-    EXPECT_THAT(CheckResult(operands, {}, client().Matmul(operands.a, operands.b).value().tensor), IsOk());
+    const MatmulResult result = client().Matmul(operands.a, operands.b, {.options = options}).value();
+    EXPECT_THAT(CheckResult(operands, options, result.tensor), IsOk());
   }
   EXPECT_TRUE(MemoryComesBack());
+}
+
+TEST_F(ClientTest, ManyRowsTravelInPiecesWithTheSameBitsOnAnyNumberOfConnections) {
+  const Client single = Client::Connect(address_, {.connections = 1}).value();
+  const TensorSpec small_b{kF32, {8, 400}};
+  for (const Operands<TensorSpec>& specs :
+       {Operands<TensorSpec>{
+            {kF32, {3, 1111, 8}}, small_b, TensorSpec{kF16, {3, 1111, 400}}, TensorSpec{kF32, {400}}},
+        {{kFp8, {3333, 8}, QuantSpec{.block_rows = 1}}, small_b},
+        {{kFp8, {3333, 8}, QuantSpec{}}, small_b},
+        {{kFp8, {3333, 8}, QuantSpec{.block_rows = 128, .block_columns = 128}}, small_b},
+        {Int4Spec(3333, 64, 32, true, true), {kF32, {64, 400}}},
+        {{kF32, {2100, 60}}, {kF32, {60, 600}}}}) {
+    const Operands<Tensor> host = RandomOperands(specs);
+    const MatmulCall call{.c = host.c, .bias = host.bias};
+    const Tensor result = client().Matmul(host.a, host.b, call).value().tensor;
+    EXPECT_THAT(CheckResult(host, {}, result), IsOk()) << specs.a.ToString();
+    EXPECT_EQ(single.Matmul(host.a, host.b, call).value().tensor, result);
+  }
+  EXPECT_TRUE(MemoryComesBack());  // The last B was stored for its pieces.
+}
+
+TEST_F(ClientTest, PiecesGetThroughAQueueThatCannotHoldThemAll) {
+  Start({"--queue-bytes=5MiB"});
+  const Operands<Tensor> host = RandomOperands({{kF32, {20000, 4}}, {kF32, {4, 256}}});
+  EXPECT_THAT(CheckResult(host, {}, client().Matmul(host.a, host.b).value().tensor), IsOk());
+  EXPECT_THAT(client().Matmul(host.a, host.b, {.kernel = "none"}), IsInvalid("unknown kernel"));
+}
+
+TEST_F(ClientTest, LinearAddsTheBiasOfALayerThatWasFound) {
+  ASSERT_THAT(client().Put(Numbers(kF32, {1, 2}, {1, 2}), {.name = "layer"}), IsOk());
+  ASSERT_THAT(client().Put(Numbers(kF32, {1}, {100}), {.name = "layer.bias"}), IsOk());
+  const StoredTensor layer = client().Find("layer").value();
+  const Tensor x = Numbers(kF32, {2}, {3, 4});
+  const Tensor other_bias = Numbers(kF32, {1}, {200});
+  EXPECT_THAT(client().Linear(x, layer)->tensor.Values(), ElementsAre(111));
+  EXPECT_THAT(client().Linear(x, layer, {.bias = other_bias})->tensor.Values(), ElementsAre(211));
 }
 
 TEST_F(ClientTest, StoresListsReturnsAndDeletes) {

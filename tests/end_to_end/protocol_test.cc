@@ -1,11 +1,12 @@
 // The server through the generated stub, with messages that our client would never send.
 #include <google/protobuf/text_format.h>
-#include <grpcpp/create_channel.h>
 
 #include <csignal>
 #include <map>
 
+#include "client/cpp/channel.h"
 #include "gemmd/v1/matmul.grpc.pb.h"
+#include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/status.h"
 #include "tests/end_to_end/fixture.h"
 
@@ -27,10 +28,14 @@ std::string OuterProduct(int size) {
   return absl::StrCat("transpose_b: true a { ", Column(size), " } b { ", Column(size), " }");
 }
 
+std::string Doubling(int number) {
+  return absl::StrCat("a { tensor { shape: 1 values: ", number, " } } b { tensor { shape: 1 values: 2 } }");
+}
+
 class ProtocolTest : public ServerTest {
  protected:
   std::unique_ptr<v1::MatmulService::Stub> Stub() const {
-    return v1::MatmulService::NewStub(grpc::CreateChannel(address_, grpc::InsecureChannelCredentials()));
+    return v1::MatmulService::NewStub(OpenChannel(address_));
   }
 
   absl::Status Matmul(const std::string& request) const {
@@ -46,12 +51,17 @@ class ProtocolTest : public ServerTest {
       EXPECT_TRUE(stream->Write(Parse<v1::MatmulStreamRequest>(message)));
     stream->WritesDone();
     std::map<uint64_t, v1::MatmulStreamResponse> responses;
-    for (v1::MatmulStreamResponse response; stream->Read(&response);) responses[response.id()] = response;
+    for (v1::MatmulStreamResponse response; stream->Read(&response);) {
+      if (!response.has_bundle()) responses[response.id()] = response;
+      for (const v1::BundledResponse& bundled : response.bundle().responses())
+        bundled_[bundled.id()] = bundled;
+    }
     EXPECT_THAT(wire::FromGrpc(stream->Finish()), IsOk());
     return responses;
   }
 
   grpc::ClientContext context_;
+  std::map<uint64_t, v1::BundledResponse> bundled_;
 };
 
 TEST_F(ProtocolTest, BadRequestsGetTheirCauseAndTheServerCarriesOn) {
@@ -111,13 +121,82 @@ TEST_F(ProtocolTest, AStreamCarriesPutsChunksAndAStatusForEachRequest) {
 TEST_F(ProtocolTest, AStreamPipelinesMoreRequestsThanItHoldsAtOnce) {
   std::vector<std::string> messages(600);
   for (int id = 0; id < 600; ++id) {
-    messages[id] = absl::StrCat("id: ", id, " matmul { a { tensor { shape: 1 values: ", id,
-                                " } } b { tensor { shape: 1 values: 2 } } }");
+    messages[id] = absl::StrCat("id: ", id, " matmul { ", Doubling(id), " }");
   }
   const auto responses = Converse(messages);
   EXPECT_EQ(responses.size(), 600);
   for (const auto& [id, response] : responses)
     EXPECT_THAT(response.matmul().result().values(), ElementsAre(2 * id));
+}
+
+TEST_F(ProtocolTest, BundledRequestsAreAnsweredInBundlesUnlessTheyNeedChunks) {
+  const auto bundle = [](int first, int count, const std::string& more = "") {
+    std::string text = absl::StrCat("id: ", first, " bundle { ", more);
+    for (int id = first; id < first + count; ++id)
+      absl::StrAppend(&text, " requests { id: ", id, " matmul { ", Doubling(id), " } }");
+    return text + " }";
+  };
+  const auto alone = Converse(
+      {bundle(100, 256),
+       bundle(356, 200, "requests { id: 1 } requests { id: 2 matmul { " + OuterProduct(600) + " } }"),
+       bundle(1000, 257), "id: 3 matmul { " + Doubling(3) + " }"});
+  EXPECT_EQ(bundled_.size(), 457);
+  for (int id = 100; id < 556; ++id)
+    EXPECT_THAT(bundled_[id].matmul().result().values(), ElementsAre(2 * id));
+  EXPECT_THAT(wire::Decode(bundled_[1].error()), IsInvalid("a: it needs either tensor or stored"));
+  EXPECT_EQ(alone.at(2).matmul().result().data().size(), 4L * 600 * 600 - kMiB);
+  EXPECT_THAT(alone.at(3).matmul().result().values(), ElementsAre(6));
+  EXPECT_THAT(wire::Decode(alone.at(1000).error()), IsInvalid("256 requests at most, not 257"));
+}
+
+TEST_F(ProtocolTest, OneRequestOnAStreamCanBeWithdrawnOrTimeOut) {
+  // Each of its 65,536 matrices is a slice, so it lasts long enough on any device.
+  const std::string ones = "dtype: DATA_TYPE_FLOAT32 data: '" + std::string(4L * 65536 * 4, '0') + "' } } ";
+  const std::string slow =
+      "a { tensor { shape: [65536, 1, 4, 1] " + ones +
+      "b { tensor { shape: [2, 1, 2] values: [1, 2, 3, 4] } } out_dtype: DATA_TYPE_FLOAT16";
+  const auto responses = Converse({
+      "id: 1 matmul { " + slow + " }",
+      "id: 1 cancel {}",
+      "id: 2 more: true put { name: 'w' tensor { dtype: DATA_TYPE_INT8 shape: [2] } }",
+      "id: 9 cancel {}",
+      "id: 2 cancel {}",
+      "id: 3 matmul { timeout_seconds: 1e-9 " + Doubling(3) + " }",
+      "id: 4 matmul { timeout_seconds: 100 " + Doubling(4) + " }",
+      "id: 5 matmul { timeout_seconds: nan " + Doubling(5) + " }",
+  });
+  EXPECT_EQ(responses.size(), 5);
+  EXPECT_THAT(wire::Decode(responses.at(1).error()), Fails(StatusCode::kCancelled, "cancelled"));
+  EXPECT_THAT(wire::Decode(responses.at(2).error()), Fails(StatusCode::kCancelled, "cancelled"));
+  EXPECT_THAT(wire::Decode(responses.at(3).error()), Fails(StatusCode::kDeadlineExceeded, "deadline"));
+  EXPECT_THAT(responses.at(4).matmul().result().values(), ElementsAre(8));
+  EXPECT_THAT(wire::Decode(responses.at(5).error()), IsInvalid("timeout_seconds is nan"));
+  EXPECT_TRUE(MemoryComesBack());
+}
+
+TEST_F(ProtocolTest, HealthWatchersHearWhenTheServerStops) {
+  using grpc::health::v1::HealthCheckResponse;
+  const auto stub = grpc::health::v1::Health::NewStub(OpenChannel(address_));
+  HealthCheckResponse response;
+  const auto check = [&](const std::string& service) {
+    grpc::ClientContext context;
+    const auto request = Parse<grpc::health::v1::HealthCheckRequest>("service: '" + service + "'");
+    return stub->Check(&context, request, &response).error_code();
+  };
+  EXPECT_EQ(check("nobody"), grpc::StatusCode::NOT_FOUND);
+  EXPECT_EQ(check("gemmd.v1.MatmulService"), grpc::StatusCode::OK);
+  EXPECT_EQ(response.status(), HealthCheckResponse::SERVING);
+
+  grpc::ClientContext leaving;
+  const auto left = stub->Watch(&leaving, {});
+  EXPECT_TRUE(left->Read(&response));
+  leaving.TryCancel();
+  const auto watch = stub->Watch(&context_, {});
+  EXPECT_TRUE(watch->Read(&response) && response.status() == HealthCheckResponse::SERVING);
+  server_->Signal(SIGTERM);
+  EXPECT_TRUE(watch->Read(&response) && response.status() == HealthCheckResponse::NOT_SERVING);
+  EXPECT_FALSE(watch->Read(&response));
+  EXPECT_EQ(server_->Wait().exit_code, 0);
 }
 
 TEST_F(ProtocolTest, AnAbandonedOrStalledUploadLeavesNothing) {

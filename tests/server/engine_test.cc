@@ -1,5 +1,5 @@
-// The real engine with one stream. A test holds that stream in a job's callback while it fills the queue, so
-// batches form the same way every time.
+// The real engine with one stream in each lane. A test holds its thread in a job's callback while it fills
+// the queue, so batches form the same way every time.
 #include "server/engine/engine.h"
 
 #include <future>
@@ -61,12 +61,12 @@ class EngineTest : public OnEachDevice {
     return pending;
   }
 
-  // Keeps the stream busy until the returned promise is set or destroyed.
-  std::promise<void> HoldStream() {
+  // Keeps the thread of the job's lane busy until the returned promise is set or destroyed.
+  std::promise<void> HoldStream() { return HoldStream(RowsJob(1)); }
+  std::promise<void> HoldStream(std::unique_ptr<Job> job) {
     std::promise<void> release;
     std::promise<void> held;
     const std::future<void> is_held = held.get_future();
-    std::unique_ptr<Job> job = RowsJob(1);
     job->done = [held = std::move(held),
                  released = release.get_future()](const absl::StatusOr<Reply>&) mutable {
       held.set_value();
@@ -204,8 +204,56 @@ TEST_P(EngineTest, AFullQueueRefusesWithAHintUntilRepliesAreGone) {
   EXPECT_THAT(refusal, Fails(StatusCode::kResourceExhausted, "--queue-bytes"));
   EXPECT_GT(RetryHintMs(refusal), 0);
   first.reset();
-  Submit(RowsJob(1)).wait();  // By now the stream has let go of the first job.
+  Submit(RowsJob(3000)).wait();  // By now the stream has let go of the first job.
   EXPECT_THAT(Submit(outer_product()).get(), IsOk());
+}
+
+TEST_P(EngineTest, AFullQueueShedsItsLowestPriorityForAHigherOne) {
+  std::promise<void> hold = HoldStream();
+  const auto at = [&](int priority) {
+    std::unique_ptr<Job> job = RowsJob(1);
+    job->priority = priority;
+    return job;
+  };
+  const std::array waiting = {Submit(at(-1)), Submit(at(-2)), Submit(at(-1))};
+  const Reservation rest = resources_->queue.Reserve(64 * kMiB - resources_->queue.used_bytes()).value();
+  EXPECT_THAT(engine_->Submit(at(-2)), Fails(StatusCode::kResourceExhausted, "--queue-bytes"));
+  const std::array urgent = {Submit(at(0)), Submit(at(0))};
+  for (const Pending& shed : {waiting[1], waiting[2]}) {
+    EXPECT_THAT(shed.get(), Fails(StatusCode::kResourceExhausted, "higher priority"));
+    EXPECT_GT(RetryHintMs(shed.get().status()), 0);
+  }
+  hold.set_value();
+  for (const Pending& kept : {waiting[0], urgent[0], urgent[1]}) EXPECT_THAT(kept.get(), IsOk());
+}
+
+TEST_P(EngineTest, ShortJobsRunWhileEveryStreamForLongOnesIsTaken) {
+  std::promise<void> hold = HoldStream(RowsJob(3000));
+  const Pending behind = Submit(RowsJob(3000));
+  EXPECT_THAT(Submit(RowsJob(1)).get(), IsOk());
+  EXPECT_THAT(order_, ElementsAre(1));
+  hold.set_value();
+  EXPECT_THAT(behind.get(), IsOk());
+}
+
+TEST_P(EngineTest, AThreadThatHelpsAnswersItsOwnShortJob) {
+  const std::promise<void> hold = HoldStream();  // It keeps the lane's thread, but not its stream.
+  std::unique_ptr<Job> job = RowsJob(1);
+  std::thread::id answered_on;
+  job->done = [&](const absl::StatusOr<Reply>& /*reply*/) { answered_on = std::this_thread::get_id(); };
+  ASSERT_THAT(engine_->Enqueue(std::move(job)), IsOk());
+  engine_->Help();
+  EXPECT_EQ(answered_on, std::this_thread::get_id());
+}
+
+TEST_P(EngineTest, UnreadRepliesHoldABoundedNumberOfPinnedBuffers) {
+  std::vector<Pending> unread(600);
+  for (Pending& pending : unread) {
+    pending = Submit(RowsJob(1));
+    pending.wait();
+  }
+  EXPECT_LE(resources_->pinned_pool.allocated_bytes(), resources_->lent.limit_bytes() + kMiB);
+  EXPECT_EQ(ResultOf(unread.front()), ResultOf(unread.back()));
 }
 
 TEST_P(EngineTest, StoppingAnswersEverythingThatWasAdmitted) {

@@ -1,0 +1,68 @@
+#include "server/rpc/grpc_server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "proto/wire.h"
+
+namespace gemmd {
+namespace {
+
+constexpr int kMostCallsOnAConnection = 1024;
+constexpr int kMostBlockingCalls = 4 * MatmulService::kMostTransfers;
+constexpr absl::Duration kLingering = absl::Milliseconds(250);
+
+int Knob(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }  // KNOB
+
+}  // namespace
+
+std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Address& address,
+                                              int helping_threads) {
+  PollOnOwnThreads();
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  // Messages are in gRPC's buffers before admission sees them, so those need a bound of their own.
+  grpc::ResourceQuota quota;
+  quota.Resize(2 * backend.resources.queue.limit_bytes() + kGiB).SetMaxThreads(kMostBlockingCalls);
+
+  std::unique_ptr<GrpcServer> self(new GrpcServer(backend));
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &self->port_)
+      .RegisterService(&self->matmul_)
+      .RegisterService(&self->inference_)
+      .RegisterService(&self->health_)
+      .SetResourceQuota(quota)
+      .SetMaxReceiveMessageSize(wire::kMessageBytes)
+      .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection)
+      .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
+      .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would silently share the port.
+  if (int v = Knob("K_FRAME", 0)) builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, v);        // KNOB
+  if (int v = Knob("K_WIN", 0)) builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, v);  // KNOB
+  if (int v = Knob("K_READ", 0)) builder.AddChannelArgument(GRPC_ARG_TCP_MIN_READ_CHUNK_SIZE, v);      // KNOB
+  if (Knob("K_MIN", 0)) builder.AddChannelArgument(GRPC_ARG_MINIMAL_STACK, 1);                         // KNOB
+  self->loop_ = std::make_unique<EventLoop>(builder);
+  self->server_ = builder.BuildAndStart();
+  if (self->server_ == nullptr) return nullptr;
+
+  self->matmul_.ServeOn(*self->loop_);
+  self->inference_.ServeOn(*self->loop_);
+  self->health_.ServeOn(*self->loop_);
+  const int reading_threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / 2, 2, 16);
+  self->loop_->Start(Knob("K_THREADS", reading_threads + helping_threads),
+                     [&engine = backend.engine] { engine.Help(); });
+  return self;
+}
+
+GrpcServer::~GrpcServer() {
+  if (server_ == nullptr) return;
+  // gRPC cancels calls that arrive as it shuts down. This lets those on their way get UNAVAILABLE instead,
+  // which tells callers that another replica can take them.
+  absl::SleepFor(kLingering);
+  server_->Shutdown(absl::ToChronoTime(absl::Now() + kLingering));
+  loop_->AwaitCalls();
+}
+
+}  // namespace gemmd
