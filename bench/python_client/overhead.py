@@ -43,8 +43,8 @@ CASES = [
     Case(1, 1536, 576),
     Case(64, 576, 576),
     Case(16384, 16, 16),
-    Case(65536, 4, 128, streamed=True),
-    Case(65536, 128, 4, streamed=True),
+    Case(32768, 4, 128, streamed=True),
+    Case(32768, 128, 4, streamed=True),
 ]
 
 

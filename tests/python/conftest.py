@@ -25,8 +25,8 @@ class Awaited:
 
 @pytest.fixture(scope="session")
 def address():
-    with running_server("--store-bytes=3GiB") as address:
-        yield address
+    with running_server("--store-bytes=3GiB") as server:
+        yield server.address
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import assert_close, assert_same, fails, normal
+from support import assert_close, assert_same, fails, normal, running_server
 
 import gemmd
+
+GIBIBYTE = np.broadcast_to(np.float32(1), (2**14, 2**14))
 
 
 def peak_bytes(function):
@@ -118,11 +120,23 @@ def test_a_refused_upload_stops_and_says_why(client, code, message, upload):
     assert reports[-1] < 2**32
 
 
+def test_a_timeout_during_an_upload(connect, address):
+    client = connect(address, timeout=0.02)
+    for _ in range(10):  # Not every one strikes during a write.
+        with fails("DEADLINE_EXCEEDED", "Deadline"):
+            client.put(GIBIBYTE, "w")
+
+
+def test_losing_the_server_during_an_upload(connect):
+    with running_server() as server, fails("UNAVAILABLE", server.address):
+        connect(server.address).put(GIBIBYTE, "w", progress=lambda *_: server.kill())
+
+
 def test_asyncio_runs_calls_together_and_cancels_an_upload(address, loop):
     async def scenario():
         async with gemmd.AsyncClient(address) as client:
-            started, gibibyte = asyncio.Event(), np.broadcast_to(np.float32(1), (2**14, 2**14))
-            upload = asyncio.create_task(client.put(gibibyte, "abandoned", progress=lambda *_: started.set()))
+            started = asyncio.Event()
+            upload = asyncio.create_task(client.put(GIBIBYTE, "abandoned", progress=lambda *_: started.set()))
             await started.wait()
             upload.cancel()
             results = await asyncio.gather(*(client.matmul([float(i)], [2.0]) for i in range(50)))

@@ -4,7 +4,8 @@
 # Usage: run.sh FOLDER_OF_PROGRAMS --install | PYTEST_ARGUMENT...
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-export PATH=$1:$PATH OMP_NUM_THREADS=1
+PATH=$(realpath "$1"):$PATH
+export OMP_NUM_THREADS=1
 shift
 
 if [[ ${1:-} == --install ]]; then

@@ -15,11 +15,12 @@ ROOT = Path(__file__).resolve().parents[2]
 
 @contextlib.contextmanager
 def running_server(*flags):
-    """Starts gemmd from PATH, on the CPU, and gives its address."""
+    """Starts gemmd from PATH, on the CPU, and gives its process, with an `address`."""
     command = ["gemmd", "--listen=127.0.0.1:0", "--metrics-listen=none", "--device=cpu", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process.stdout.readline().split()[-1]
+            process.address = process.stdout.readline().split()[-1]
+            yield process
         finally:
             process.terminate()
 

@@ -1,5 +1,6 @@
 """PyTorch's tensors, and the stand-in for its Linear."""
 
+import copy
 import subprocess
 import sys
 
@@ -102,7 +103,7 @@ def test_linear_keeps_the_inputs_type_unless_told(blocking):
 def test_linear_runs_with_gradients_on_but_refuses_backward(blocking):
     served = gemmd.torch.Linear.from_linear(blocking, torch.nn.Linear(4, 4))
     model = torch.nn.Sequential(torch.nn.Linear(4, 4), served, torch.nn.ReLU(inplace=True))
-    loss = model(torch.randn(2, 4)).sum()
+    loss = copy.deepcopy(model)(torch.randn(2, 4)).sum()
     with pytest.raises(RuntimeError, match="inference only"):
         loss.backward()
 

@@ -2,14 +2,15 @@
 
 import ipaddress
 import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any, ClassVar
 
 import grpc
+import grpc.aio
 
 from gemmd._error import Error, invalid
-from gemmd._steps import Call, Stream
 
 Pem = str | os.PathLike[str] | bytes  # A file's path, or its content.
 
@@ -18,7 +19,9 @@ _RETRY_TRAILER = "grpc-retry-pushback-ms"
 
 
 class Connection:
-    _grpc: ClassVar[ModuleType]  # grpc or grpc.aio.
+    """Its calls are coroutines, so that each operation is written once. Without asyncio, they block."""
+
+    _asyncio: ClassVar[bool]
 
     def __init__(
         self,
@@ -47,6 +50,7 @@ class Connection:
         self._methods: dict[str, Any] = {}
         self._closed = False
 
+        channels: Any = grpc.aio if self._asyncio else grpc
         local = _is_loopback(address)
         options = [
             ("grpc.max_receive_message_length", -1),
@@ -57,21 +61,55 @@ class Connection:
             credentials = grpc.ssl_channel_credentials(
                 _read("ca", ca), _read("key", key), _read("cert", cert)
             )
-            self._channel = self._grpc.secure_channel(address, credentials, options)
+            self._channel = channels.secure_channel(address, credentials, options)
         else:
-            self._channel = self._grpc.insecure_channel(address, options)
+            self._channel = channels.insecure_channel(address, options)
 
-    def _start(self, step: Call | Stream) -> Any:
-        """Hands a step to gRPC, and returns whatever its kind of channel does."""
+    async def _call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
+        """Makes a unary call. `timeout` replaces the client's."""
+        start = self._methods.get(method) or self._open(method, self._channel.unary_unary)
+        try:
+            call = start(request, timeout=timeout or self._timeout, metadata=self._metadata)
+            response: bytes = await call if self._asyncio else call
+            return response
+        except grpc.RpcError as failure:
+            raise self._explain(failure) from None
+
+    async def _stream(self, method: str, requests: Iterable[bytes], receive: Callable[[bytes], None]) -> None:
+        """Makes a streaming call. An exception from `requests` or `receive` ends it, and is passed on."""
+        upload = _Upload(requests)
+        start = self._methods.get(method) or self._open(method, self._channel.stream_stream)
+        call = start(iter(upload), timeout=self._timeout, metadata=self._metadata)
+        try:
+            if self._asyncio:
+                async for response in call:
+                    receive(response)
+            else:
+                for response in call:
+                    receive(response)
+        except grpc.RpcError as failure:
+            # grpc.aio reports a call that ends during a write as INTERNAL, whatever ended it.
+            if self._asyncio and not upload.finished and failure.code() == grpc.StatusCode.INTERNAL:
+                if call.time_remaining() == 0:
+                    raise Error(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded") from None
+                raise Error(grpc.StatusCode.UNAVAILABLE, f"lost {self._address} during an upload") from None
+            raise self._explain(failure) from None
+        finally:
+            call.cancel()
+            if upload.failure:
+                raise upload.failure from None
+
+    def _open(self, method: str, kind: Callable[[str], Any]) -> Any:
         if self._closed:
             raise Error(grpc.StatusCode.FAILED_PRECONDITION, "the client is closed")
-        if (method := self._methods.get(step.method)) is None:
-            # On the wire, a call with one request is a stream of one.
-            kind = self._channel.unary_unary if isinstance(step, Call) else self._channel.stream_stream
-            method = self._methods[step.method] = kind(_SERVICE + step.method)
-        if isinstance(step, Call):
-            return method(step.request, timeout=step.timeout or self._timeout, metadata=self._metadata)
-        return method(step.requests, timeout=self._timeout, metadata=self._metadata)
+        return self._methods.setdefault(method, kind(_SERVICE + method))
+
+    async def _disconnect(self) -> None:
+        self._closed = True
+        self._methods.clear()
+        closing = self._channel.close()
+        if self._asyncio:
+            await closing
 
     def _explain(self, failure: Any) -> Error:
         """Translates gRPC's exception."""
@@ -80,6 +118,22 @@ class Connection:
             message = f"cannot reach gemmd at {self._address}: {message}"
         hint = next((value for key, value in failure.trailing_metadata() or () if key == _RETRY_TRAILER), "")
         return Error(failure.code(), message, int(hint) / 1000 if hint.isdigit() else None)
+
+
+@dataclass
+class _Upload:
+    """Remembers how a stream's requests ended. gRPC would only log an exception from them."""
+
+    requests: Iterable[bytes]
+    finished: bool = False
+    failure: Exception | None = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            yield from self.requests
+            self.finished = True
+        except Exception as failure:  # noqa: BLE001
+            self.failure = failure
 
 
 def _is_loopback(address: str) -> bool:

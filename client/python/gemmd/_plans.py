@@ -1,7 +1,6 @@
 """Decides how a product travels, from its options and its operands' types and shapes.
 
-A program repeats a few such products many times, so each is planned, and all but its arrays serialized, only
-once.
+A program repeats a few products many times, so each is planned, and all but its data serialized, only once.
 """
 
 import functools
@@ -45,9 +44,8 @@ def plan(option_values: tuple[Any, ...], *outlines: Outline) -> Plan:
     options, operands = Options(*option_values), dict(zip(OPERANDS, outlines, strict=True))
     arrays = {name: outline for name, outline in operands.items() if isinstance(outline, tuple)}
     dtypes = {name: _dtypes.to_send(name, dtype) for name, (dtype, _) in arrays.items()}
-    if wide_integers := next(
-        (name for name, dtype in dtypes.items() if _integers.is_wide(name, dtype)), None
-    ):
+    wide_integers = next((name for name, dtype in dtypes.items() if _integers.is_wide(name, dtype)), None)
+    if wide_integers:
         dtypes = dict.fromkeys(dtypes, np.dtype("<f8"))
 
     request, fields, shapes, inline_bytes = options.to_request(), [], {}, 0

@@ -11,10 +11,9 @@ from gemmd._downloads import StreamAnswer
 from gemmd._options import Activation, LinearOptions, Options, Precision
 from gemmd._progress import Progress
 from gemmd._results import Result, StoredTensor
-from gemmd._steps import Call, Steps, stream
 
 
-def matmul(
+async def matmul(
     self: Connection,
     /,
     a: Any,
@@ -33,13 +32,13 @@ def matmul(
     kernel: str = "",
     priority: int = 0,
     progress: Progress = True,
-) -> Steps[Result]:
+) -> Result:
     """Computes `activation(alpha * a @ b + beta * c + bias)`, with shapes as in `numpy.matmul`.
 
     Each operand is a NumPy array, a PyTorch tensor or a `StoredTensor`, of any size. Precision is lowered
     only by `out_dtype`, `precision="fast"`, and `quantize_activations`, which rounds each row of `a` to FP8.
     """
-    # This is the path that every small request takes, and each call that it makes shows in the latency.
+    # Each function call here shows in a small request's latency, so the usual case makes few.
     options = (transpose_a, transpose_b, float(alpha), float(beta), activation, out_dtype, precision,
                quantize_activations, kernel, priority)  # fmt: skip
     operands: _integers.Operands = {}
@@ -64,29 +63,27 @@ def matmul(
 
     if plan.chunked:
         data = {field.path: (array, field.dtype) for field, array in zip(plan.fields, arrays, strict=True)}
-        answer = StreamAnswer()
-        yield from stream(
-            "MatmulStream", _uploads.chunks("matmul", plan.request, data, progress), answer.receive
-        )
+        chunks, answer = _uploads.chunks("matmul", plan.request, data, progress), StreamAnswer()
+        await self._stream("MatmulStream", chunks, answer.receive)
         product, response = answer.product()
     else:
         parts: list[Any] = [plan.request]
         for index, field in enumerate(plan.fields):
             parts += field.tag, np.ascontiguousarray(arrays[index], field.dtype)
-        product, response = plan.answers.read((yield Call("Matmul", b"".join(parts))))
+        product, response = plan.answers.read(await self._call("Matmul", b"".join(parts)))
 
     if plan.wide_integers:
         product = product.astype(np.int64)
     return Result(_arrays.deliver(product, out_dtype, *foreign), response)
 
 
-def linear(
+async def linear(
     self: Connection, /, x: Any, weight: Any, bias: Any = None, **options: Unpack[LinearOptions]
-) -> Steps[Result]:
+) -> Result:
     """Computes `activation(x @ weight.T + bias)` for an N×K weight, as PyTorch's `linear` does.
 
     Without `bias`, a layer from `tensor` or `tensors` uses its own, if the server has one.
     """
     if bias is None and isinstance(weight, StoredTensor):
         bias = weight.bias
-    return matmul(self, x, weight, bias=bias, transpose_b=True, **options)
+    return await matmul(self, x, weight, bias=bias, transpose_b=True, **options)

@@ -11,14 +11,13 @@ from gemmd._downloads import Download, StreamAnswer
 from gemmd._error import Error, invalid
 from gemmd._progress import Progress
 from gemmd._results import StoredTensor
-from gemmd._steps import Call, Steps, stream
 
 _UNNAMED_IDLE_SECONDS = 3600
 _CLOSING_SECONDS = 5
 _BIAS_SUFFIX = ".bias"
 
 
-def put(
+async def put(
     self: Connection,
     /,
     array: Any,
@@ -28,7 +27,7 @@ def put(
     group_size: int | None = None,
     idle_lifetime_seconds: int = 0,
     progress: Progress = True,
-) -> Steps[StoredTensor]:
+) -> StoredTensor:
     """Stores an array on the server. Storing the same content under the same name again succeeds.
 
     The server converts it to `store_as`: "int4" in groups of `group_size` (128 by default, 0 for whole rows),
@@ -54,70 +53,72 @@ def put(
     chunks = _uploads.chunks("put", request.SerializeToString(), {"tensor.data": (array, dtype)}, progress)
     # PutTensor refuses an upload by ending the call, and grpc.aio loses the reason if it was writing.
     answer = StreamAnswer()
-    yield from stream("MatmulStream", chunks, answer.receive)
+    await self._stream("MatmulStream", chunks, answer.receive)
     return _messages.handle(answer.stored())
 
 
-def get(self: Connection, /, stored: StoredTensor | str, dtype: Any = None) -> Steps[Any]:
+async def get(self: Connection, /, stored: StoredTensor | str, dtype: Any = None) -> Any:
     """Fetches the numbers that a stored tensor stands for, as a NumPy array unless `dtype` is PyTorch's.
 
     By default a quantized tensor comes as float32, with its scales applied, and any other as it is stored.
     """
     if not isinstance(stored, StoredTensor):
-        stored = yield from tensor(self, _messages.reference(stored).name)
+        stored = await tensor(self, _messages.reference(stored).name)
     code = _dtypes.parse("dtype", "float32" if dtype is None and stored.quantized else dtype)
     if not stored.quantized and _dtypes.NAMES.get(code) == stored.dtype:
         code = v1.DATA_TYPE_UNSPECIFIED  # The server converts only to wide floats.
     request = v1.GetTensorRequest(tensor=_messages.reference(stored), dtype=code).SerializeToString()
     download = Download()
-    yield from stream("GetTensor", iter([request]), download.receive)
+    await self._stream("GetTensor", [request], download.receive)
     return _arrays.deliver(download.array(), dtype)
 
 
-def tensor(self: Connection, /, name: str) -> Steps[StoredTensor]:
+async def tensor(self: Connection, /, name: str) -> StoredTensor:
     """Looks up a stored tensor. If there is also a `name + ".bias"`, `linear` applies it."""
-    if (found := (yield from _find(name))) is None:
+    if (found := await _find(self, name)) is None:
         raise Error(StatusCode.NOT_FOUND, f"no tensor is stored as {name!r}")
-    return _messages.handle(found, (yield from _find(name + _BIAS_SUFFIX)))
+    return _messages.handle(found, await _find(self, name + _BIAS_SUFFIX))
 
 
-def tensors(self: Connection, /, prefix: str = "") -> Steps[list[StoredTensor]]:
+async def tensors(self: Connection, /, prefix: str = "") -> list[StoredTensor]:
     """Lists the stored tensors whose names start with `prefix`, in order of name."""
-    page = yield from _list(prefix)
+    page = await _list(self, prefix)
     found = {message.name: message for message in page.tensors}
     while page.next_page_token:
-        page = yield from _list(prefix, page.next_page_token)
+        page = await _list(self, prefix, page.next_page_token)
         found |= {message.name: message for message in page.tensors}
     return [_messages.handle(message, found.get(name + _BIAS_SUFFIX)) for name, message in found.items()]
 
 
-def delete(self: Connection, /, stored: StoredTensor | str) -> Steps[None]:
+async def delete(self: Connection, /, stored: StoredTensor | str) -> None:
     """Removes one stored tensor. Requests that are already using it finish."""
     request = v1.DeleteTensorRequest(tensor=_messages.reference(stored))
-    yield Call("DeleteTensor", request.SerializeToString())
+    await self._call("DeleteTensor", request.SerializeToString())
     self._unnamed.discard(request.tensor.name)
 
 
-def info(self: Connection, /) -> Steps[v1.GetServerInfoResponse]:
+async def info(self: Connection, /) -> v1.GetServerInfoResponse:
     """Describes the server's device, kernels, limits and memory in use."""
-    return v1.GetServerInfoResponse.FromString((yield Call("GetServerInfo", b"")))
+    return v1.GetServerInfoResponse.FromString(await self._call("GetServerInfo", b""))
 
 
-def delete_unnamed(self: Connection, /) -> Steps[None]:
+async def close(self: Connection, /) -> None:
+    """Deletes the tensors that were put without a name, and disconnects."""
     while self._unnamed:
         request = v1.DeleteTensorRequest(tensor=_messages.reference(self._unnamed.pop()))
         try:
-            yield Call("DeleteTensor", request.SerializeToString(), _CLOSING_SECONDS)
+            await self._call("DeleteTensor", request.SerializeToString(), _CLOSING_SECONDS)
         except Error as error:
             if error.code != StatusCode.NOT_FOUND:
                 self._unnamed.clear()  # Their idle lifetime takes care of the rest.
+    await self._disconnect()
 
 
-def _list(prefix: str, page_token: str = "") -> Steps[v1.ListTensorsResponse]:
+async def _list(self: Connection, prefix: str, page_token: str = "") -> v1.ListTensorsResponse:
     request = v1.ListTensorsRequest(prefix=prefix, page_token=page_token)
-    return v1.ListTensorsResponse.FromString((yield Call("ListTensors", request.SerializeToString())))
+    return v1.ListTensorsResponse.FromString(await self._call("ListTensors", request.SerializeToString()))
 
 
-def _find(name: str) -> Steps[v1.StoredTensor | None]:
-    page = yield from _list(name)
+async def _find(self: Connection, name: str) -> v1.StoredTensor | None:
+    page = await _list(self, name)
     return page.tensors[0] if page.tensors and page.tensors[0].name == name else None
