@@ -1,11 +1,12 @@
 // A product, whole or cut by rows.
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "client/cpp/row_cuts.h"
 #include "client/cpp/send_product.h"
 #include "tensor/portability.h"
@@ -17,6 +18,42 @@ namespace {
 constexpr int64_t kLargestRepeatedBytes = 128 * kKiB;
 // One piece can be going out while another's result comes back.
 constexpr int kPiecesOnAChannel = 2;
+
+absl::Status CheckFitsInMemory(const TensorSpec& result) {
+  const int64_t memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (result.TotalBytes() <= memory_bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the result, ", result.ToString(), ", would take ",
+                                                   HumanBytes(result.TotalBytes()), ", and this machine has ",
+                                                   HumanBytes(memory_bytes)));
+}
+
+// Holds an operand that every piece needs: in memory if it is small, and on the server if not.
+class SharedOperand {
+ public:
+  explicit SharedOperand(const Client& client) : client_(client) {}
+  SharedOperand(const SharedOperand&) = delete;
+  SharedOperand& operator=(const SharedOperand&) = delete;
+  ~SharedOperand() {
+    if (!stored_.name.empty()) client_.Delete(stored_).IgnoreError();  // It also has an idle lifetime.
+  }
+
+  absl::Status Replace(Argument& argument) {
+    if (argument.source() == nullptr) return absl::OkStatus();
+    if (argument.spec().TotalBytes() > kLargestRepeatedBytes) {
+      ABSL_ASSIGN_OR_RETURN(stored_, client_.Put(*argument.source()));
+      argument = stored_;
+    } else {
+      ABSL_ASSIGN_OR_RETURN(copy_, Tensor::ReadAll(*argument.source()));
+      argument = copy_;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Client& client_;
+  StoredTensor stored_;
+  Tensor copy_;
+};
 
 class Pieces {
  public:
@@ -96,24 +133,11 @@ absl::StatusOr<MatmulResult> Client::Matmul(Argument a, Argument b, const Matmul
   if (rows == product.m)
     return SendProduct({*connection_, 0, deadline}, arguments, call, product.result.TotalBytes());
 
-  // Every piece reads these, each on its own thread.
-  std::vector<StoredTensor> stored;
-  std::vector<Tensor> copied;
-  stored.reserve(2);
-  copied.reserve(2);
-  const absl::Cleanup delete_stored = [&] {
-    for (const StoredTensor& tensor : stored) Delete(tensor).IgnoreError();
-  };
-  for (Argument* shared : {&arguments.b, arguments.bias ? &*arguments.bias : nullptr}) {
-    if (shared == nullptr || shared->source() == nullptr) continue;
-    if (shared->spec().TotalBytes() > kLargestRepeatedBytes) {
-      ABSL_ASSIGN_OR_RETURN(StoredTensor tensor, Put(*shared->source()));
-      *shared = stored.emplace_back(std::move(tensor));
-    } else {
-      ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::ReadAll(*shared->source()));
-      *shared = copied.emplace_back(std::move(tensor));
-    }
-  }
+  ABSL_RETURN_IF_ERROR(CheckFitsInMemory(product.result));
+  SharedOperand shared_b(*this);
+  SharedOperand shared_bias(*this);
+  ABSL_RETURN_IF_ERROR(WithContext("b", shared_b.Replace(arguments.b)));
+  if (arguments.bias) ABSL_RETURN_IF_ERROR(WithContext("bias", shared_bias.Replace(*arguments.bias)));
   return Pieces(arguments, call, product, rows).Send(*connection_, deadline);
 }
 

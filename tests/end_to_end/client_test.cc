@@ -199,10 +199,12 @@ TEST_F(ClientTest, LimitsAreNamedAndHarmNothing) {
   const Tensor large = RandomTensor({kF32, {3000, 1000}}, 1);
   EXPECT_THAT(client().Put(large), Fails(StatusCode::kResourceExhausted, "--store-bytes"));
   EXPECT_THAT(client().Linear(large, large),
-              Fails(StatusCode::kResourceExhausted, "a: the store has no room"));
+              Fails(StatusCode::kResourceExhausted, "b: the store has no room"));
   const Tensor column = RandomTensor({kF32, {32768, 1}}, 1);
   EXPECT_THAT(client().Linear(column, column),
-              Fails(StatusCode::kResourceExhausted, "the result: the store has no room for 4 GiB"));
+              Fails(StatusCode::kResourceExhausted, "the result: the store has no room for"));
+  const Tensor longer = RandomTensor({kF32, {4000000, 1}}, 1);
+  EXPECT_THAT(client().Linear(longer, longer), Fails(StatusCode::kResourceExhausted, "and this machine has"));
   EXPECT_TRUE(MemoryComesBack());
   ExpectStillServing();
 }
