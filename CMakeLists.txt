@@ -34,6 +34,6 @@ find_library(OPENBLAS_LIBRARY openblas REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 enable_testing()
-foreach(folder tensor proto kernels server client bench tests)
+foreach(folder tensor proto kernels server client bench bench/service tests)
   add_subdirectory(${folder})
 endforeach()

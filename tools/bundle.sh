@@ -29,11 +29,11 @@ done
 bundle=build/bundle/gemmd
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib,test}
-cp build/release/bin/{gemmd,gemmctl,gemmd-bench} "$bundle/bin"
+cp build/release/bin/{gemmd,gemmctl,gemmd-bench,gemmd-service-bench} "$bundle/bin"
 cp build/release/bin/*_test .env/bin/grpcurl tests/end_to_end/gpt2_test.sh "$bundle/test"
 cp -r tests/tensor/data "$bundle/test"
 cp tools/run_bundled_tests.sh "$bundle/test/run"
-cp -r --parents proto/gemmd "$bundle"
+cp -r --parents proto/gemmd bench/service/{run.sh,peers} "$bundle"
 
 programs=("$bundle"/bin/* "$bundle"/test/*_test)
 # Everything that they load from the environment; only glibc and the NVIDIA driver come from the host.

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "absl/log/check.h"
-#include "absl/strings/str_format.h"
-#include "client/cli/command.h"
+#include "absl/strings/str_join.h"
 
-namespace gemmd::cli {
+namespace gemmd::load {
 namespace {
 
 constexpr int64_t kLongestLatencyUs = int64_t{3600} * 1000 * 1000;
@@ -17,56 +16,69 @@ hdr_histogram* NewHistogram() {
   return histogram;
 }
 
+void Accumulate(Timing& sum, const Timing& timing) {
+  for (const auto& [name, stage] : kTimingStages) sum.*stage += timing.*stage;
+}
+
 }  // namespace
 
 Tally::Tally() : latency_us_(NewHistogram(), hdr_close) {}
 
-void Tally::Add(const absl::StatusOr<MatmulResult>& result, const Tensor& expected, absl::Duration latency) {
-  if (!result.ok()) {
-    ++failed_;
-    first_failure_.Update(result.status());
-    return;
-  }
-  ++answered_;
-  if (result->tensor != expected) ++wrong_;
-  hdr_record_value(latency_us_.get(), std::min(absl::ToInt64Microseconds(latency), kLongestLatencyUs));
-  batches_ += 1.0 / result->batch_size;
-  for (const auto& [name, stage] : kTimingStages) timing_.*stage += result->timing.*stage;
-  if (ran_on_.empty()) ran_on_ = absl::StrCat(result->kernel, " on ", result->device);
+void Tally::Add(const Ticket& ticket, const Reply& reply, absl::Duration now) {
+  if (!reply.status.ok()) return AddFailure(reply.status);
+  if (!ticket.measured) return;
+  ++counts_.answered;
+  hdr_record_value(latency_us_.get(),
+                   std::min(absl::ToInt64Microseconds(now - ticket.due), kLongestLatencyUs));
+  first_issued_ = std::min(first_issued_, ticket.issued);
+  last_answered_ = std::max(last_answered_, now);
+  if (!reply.timing) return;
+  if (timed_++ == 0) device_ = reply.device;
+  Accumulate(timing_, *reply.timing);
+  batches_ += 1.0 / std::max(reply.batch_size, 1);
+  kernels_.insert(reply.kernel);
+}
+
+void Tally::AddCheck(const Ticket& ticket, bool right) {
+  if (ticket.measured || !right) ++counts_.checked;
+  if (!right) ++counts_.wrong;
+}
+
+void Tally::AddFailure(const absl::Status& status) {
+  ++counts_.failed;
+  ++failures_[status.code()];
+  first_failure_.Update(status);
 }
 
 void Tally::Merge(const Tally& other) {
   hdr_add(latency_us_.get(), other.latency_us_.get());
-  answered_ += other.answered_;
-  wrong_ += other.wrong_;
-  failed_ += other.failed_;
+  counts_ += other.counts_;
+  for (const auto& [code, count] : other.failures_) failures_[code] += count;
   first_failure_.Update(other.first_failure_);
+  first_issued_ = std::min(first_issued_, other.first_issued_);
+  last_answered_ = std::max(last_answered_, other.last_answered_);
+  timed_ += other.timed_;
+  Accumulate(timing_, other.timing_);
   batches_ += other.batches_;
-  for (const auto& [name, stage] : kTimingStages) timing_.*stage += other.timing_.*stage;
-  if (ran_on_.empty()) ran_on_ = other.ran_on_;
+  kernels_.insert(other.kernels_.begin(), other.kernels_.end());
+  if (device_.empty()) device_ = other.device_;
 }
 
-void Tally::Print(absl::Duration elapsed) const {
-  const auto answered = static_cast<double>(answered_);
-  absl::PrintF("requests  %d answered in %.2f s (%.0f/s), %d failed\n", answered_,
-               absl::ToDoubleSeconds(elapsed), answered / absl::ToDoubleSeconds(elapsed), failed_);
-  if (answered_ == 0) return;
-  absl::PrintF("bits      %d of %d answers equal the one given alone\n", answered_ - wrong_, answered_);
-  const auto percentile = [&](double percent) { return hdr_value_at_percentile(latency_us_.get(), percent); };
-  absl::PrintF("latency   p50 %d us, p90 %d us, p99 %d us, max %d us\n", percentile(50), percentile(90),
-               percentile(99), percentile(100));
-  absl::PrintF("kernel    %s, %.1f requests in the mean batch\n", ran_on_, answered / batches_);
-  Timing mean = timing_;
-  for (const auto& [name, stage] : kTimingStages) mean.*stage /= answered_;
-  absl::PrintF("server    %s\n", ToString(mean));
+Summary Tally::Summarize() const {
+  Summary summary = {.counts = counts_, .failures = failures_, .first_failure = first_failure_};
+  if (counts_.answered == 0) return summary;
+  summary.seconds = absl::ToDoubleSeconds(last_answered_ - first_issued_);
+  summary.mean_us = hdr_mean(latency_us_.get());
+  for (size_t i = 0; i < kPercentiles.size(); ++i)
+    summary.percentiles_us[i] =
+        static_cast<double>(hdr_value_at_percentile(latency_us_.get(), kPercentiles[i]));
+  if (timed_ == 0) return summary;
+  summary.server = {.timing = timing_,
+                    .batch_size = static_cast<double>(timed_) / batches_,
+                    .kernels = absl::StrJoin(kernels_, ", "),
+                    .device = device_};
+  for (const auto& [name, stage] : kTimingStages) summary.server->timing.*stage /= timed_;
+  return summary;
 }
 
-absl::Status Tally::Verdict() const {
-  if (wrong_ > 0)
-    return absl::DataLossError(absl::StrCat(wrong_, " answers differed from the one given alone"));
-  if (failed_ > 0)
-    return WithContext(absl::StrCat(failed_, " requests failed, the first with"), first_failure_);
-  return answered_ > 0 ? absl::OkStatus() : absl::DeadlineExceededError("no request was answered");
-}
-
-}  // namespace gemmd::cli
+}  // namespace gemmd::load

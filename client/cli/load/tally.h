@@ -1,37 +1,42 @@
-// What a load test saw.
+// Counts answers and their latencies.
 #pragma once
 
 #include <hdr/hdr_histogram.h>
 
-#include <cstdint>
 #include <memory>
-#include <string>
+#include <set>
 
-#include "client/cpp/client.h"
+#include "client/cli/load/outcome.h"
+#include "client/cli/load/schedule.h"
+#include "client/cli/load/target.h"
 
-namespace gemmd::cli {
+namespace gemmd::load {
 
-// Each caller keeps its own, and they are merged at the end.
+// Each thread keeps its own, to be merged at the end. Failures and wrong answers count in the warm-up too.
 class Tally {
  public:
   Tally();
 
-  void Add(const absl::StatusOr<MatmulResult>& result, const Tensor& expected, absl::Duration latency);
+  void Add(const Ticket& ticket, const Reply& reply, absl::Duration now);
+  void AddCheck(const Ticket& ticket, bool right);
+  void AddFailure(const absl::Status& status);
   void Merge(const Tally& other);
 
-  void Print(absl::Duration elapsed) const;
-  // An error unless there were answers, and every one was right.
-  absl::Status Verdict() const;
+  const Counts& counts() const { return counts_; }
+  Summary Summarize() const;
 
  private:
   std::unique_ptr<hdr_histogram, void (*)(hdr_histogram*)> latency_us_;
-  int64_t answered_ = 0;
-  int64_t wrong_ = 0;
-  int64_t failed_ = 0;
+  Counts counts_;
+  std::map<absl::StatusCode, int64_t> failures_;
   absl::Status first_failure_;
-  double batches_ = 0;  // Each answer counts as its share of one.
+  absl::Duration first_issued_ = absl::InfiniteDuration();
+  absl::Duration last_answered_;
+  int64_t timed_ = 0;
   Timing timing_;
-  std::string ran_on_;
+  double batches_ = 0;  // Each answer counts as its share of one.
+  std::set<std::string> kernels_;
+  std::string device_;
 };
 
-}  // namespace gemmd::cli
+}  // namespace gemmd::load
