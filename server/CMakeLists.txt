@@ -18,3 +18,5 @@ target_link_libraries(gemmd_server
 
 add_executable(gemmd main.cc)
 target_link_libraries(gemmd PRIVATE gemmd_server absl::log_initialize CLI11::CLI11)
+
+add_subdirectory(weights)

@@ -6,14 +6,36 @@
 #include <atomic>
 #include <csignal>
 #include <iostream>
+#include <optional>
+#include <string>
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log.h"
+#include "absl/status/status_macros.h"
 #include "server/server.h"
+#include "server/weights/preload.h"
+#include "tensor/checkpoint/flags.h"
 
 namespace gemmd {
 namespace {
+
+struct Weights {
+  std::optional<std::string> path;
+  CheckpointOptions options;
+};
+
+void DeclareFlags(CLI::App& app, Weights& weights) {
+  constexpr const char* kGroup = "WEIGHTS";
+  CLI::Option* path =
+      app.add_option(
+             "--weights", weights.path,
+             "Load a .npy or .safetensors file, or a folder of them such as a model's, before serving")
+          ->type_name("PATH")
+          ->group(kGroup);
+  for (CLI::Option* flag : AddCheckpointFlags(app, weights.options))
+    flag->needs(path)->group(kGroup)->default_str("");
+}
 
 void DeclareFlags(CLI::App& app, ServerOptions& options) {
   const CLI::AsSizeValue size(/*kb_is_1000=*/true);
@@ -46,7 +68,17 @@ void DeclareFlags(CLI::App& app, ServerOptions& options) {
       ->check(CLI::Range(0.001, 1e6).description(""));
 }
 
-int Serve(ServerOptions options) {
+absl::StatusOr<std::unique_ptr<Server>> Start(ServerOptions options, const Weights& weights,
+                                              const std::atomic<bool>& stopping) {
+  if (!weights.path) return Server::Start(options);
+  ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(*weights.path, weights.options));
+  options.preload = [&](Resources& resources, TensorStore& store) {
+    return Preload(checkpoint, resources, store, stopping);
+  };
+  return Server::Start(options);
+}
+
+int Serve(ServerOptions options, const Weights& weights) {
   std::atomic<bool> device_lost = false;
   options.on_device_lost = [&](const absl::Status& status) {
     LOG(ERROR) << "The device is lost: " << status.message();
@@ -55,13 +87,19 @@ int Serve(ServerOptions options) {
   };
   // Libraries start threads as they load, too early to inherit a signal mask, so a handler passes signals on.
   static sem_t stop;
+  static std::atomic<bool> stopping = false;
   sem_init(&stop, 0, 0);
-  for (int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { sem_post(&stop); });
+  for (int signal : {SIGINT, SIGTERM}) {
+    std::signal(signal, [](int) {
+      stopping = true;
+      sem_post(&stop);
+    });
+  }
 
-  absl::StatusOr<std::unique_ptr<Server>> started = Server::Start(options);
+  absl::StatusOr<std::unique_ptr<Server>> started = Start(options, weights, stopping);
   if (!started.ok()) {
     std::cerr << "gemmd: " << started.status().message() << '\n';
-    return 1;
+    return absl::IsCancelled(started.status()) && !device_lost ? 0 : 1;
   }
   std::unique_ptr<Server> server = *std::move(started);
   std::cout << "gemmd is serving " << server->device().id << " (" << server->device().name << ") on "
@@ -82,9 +120,11 @@ int Serve(ServerOptions options) {
 int main(int argc, char** argv) {
   CLI::App app("gemmd multiplies matrices on a GPU for gRPC clients.");
   gemmd::ServerOptions options;
+  gemmd::Weights weights;
   gemmd::DeclareFlags(app, options);
+  gemmd::DeclareFlags(app, weights);
   CLI11_PARSE(app, argc, argv);
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
-  return gemmd::Serve(options);
+  return gemmd::Serve(options, weights);
 }

@@ -1,141 +1,129 @@
 // gemmctl put.
-#include <fnmatch.h>
-
-#include <filesystem>
-#include <map>
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <functional>
+#include <iostream>
 #include <memory>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
+#include "absl/status/status_macros.h"
 #include "client/cli/command.h"
-#include "tensor/files/npy.h"
-#include "tensor/files/safetensors.h"
+#include "tensor/checkpoint/flags.h"
+#include "tensor/checkpoint/loader.h"
+#include "tensor/text.h"
 
 namespace gemmd::cli {
 namespace {
 
 struct Flags {
   std::string path;
-  std::vector<std::string> patterns;
-  bool transpose = false;
-  std::optional<int64_t> rows;
-  PutOptions put;
+  CheckpointOptions checkpoint;
+  uint32_t idle_seconds = 0;
+  int connections = kDefaultLoadWorkers;
 };
 
-using Selection = std::map<std::string, FileArray>;
-
-// A quantized checkpoint keeps a weight in several tensors. One of them alone would give wrong results.
-absl::Status CheckUnquantized(const NamedArrays& arrays, const std::string& key) {
-  if (key.ends_with("qweight") || key.ends_with("weight_packed") || arrays.contains(key + "_scale") ||
-      arrays.contains(key + "_scale_inv")) {
-    return absl::UnimplementedError(
-        absl::StrCat(Quoted(key), " is part of a quantized checkpoint, and put reads only dense tensors"));
-  }
-  return absl::OkStatus();
+// Turns true at the first SIGINT or SIGTERM. A second one ends the program.
+const std::atomic<bool>& Interrupted() {
+  static std::atomic<bool> interrupted = false;
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  return interrupted;
 }
 
-absl::StatusOr<Selection> SelectLayers(const Flags& flags) {
-  ABSL_ASSIGN_OR_RETURN(const NamedArrays arrays, OpenSafetensors(flags.path));
-  Selection selection;
-  absl::flat_hash_set<std::string> unmatched(flags.patterns.begin(), flags.patterns.end());
-  for (const auto& [key, array] : arrays) {
-    const std::string name(absl::StripSuffix(key, ".weight"));
-    bool chosen = flags.patterns.empty();
-    for (const std::string& pattern : flags.patterns) {
-      if (pattern != key && pattern != name && fnmatch(pattern.c_str(), key.c_str(), 0) != 0) continue;
-      chosen = true;
-      unmatched.erase(pattern);
+// Stores all of a checkpoint or none of it. One connection carries less than a server can take, so it has
+// several.
+class Transaction {
+ public:
+  static absl::StatusOr<Transaction> Begin(const Checkpoint& checkpoint, const Flags& flags,
+                                           const Connector& connect) {
+    Transaction transaction(checkpoint, flags.idle_seconds);
+    for (size_t i = 0; i < std::min<size_t>(flags.connections, checkpoint.tensors.size()); ++i) {
+      ABSL_ASSIGN_OR_RETURN(Client client, connect());
+      transaction.clients_.push_back(std::move(client));
     }
-    if (!chosen) continue;
-    ABSL_RETURN_IF_ERROR(CheckUnquantized(arrays, key));
-    if (!array.ok()) {
-      absl::FPrintF(stderr, "gemmctl: passing over %s: %s\n", Quoted(key), array.status().message());
-    } else if (!selection.emplace(name, *array).second) {
-      return Invalid("two tensors would both be named ", Quoted(name), "; choose one with --tensor");
+    return transaction;
+  }
+
+  absl::Status Run() {
+    const absl::StatusOr<std::string> summary =
+        Load(checkpoint_,
+             {.program = "gemmctl", .workers = static_cast<int>(clients_.size()), .stop = Interrupted()},
+             std::bind_front(&Transaction::Store, this));
+    if (!summary.ok()) return TakeBack(summary.status());
+    for (const Outcome& outcome : outcomes_) Print(outcome.stored);
+    std::cerr << *summary;
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Outcome {
+    StoredTensor stored;
+    const Client* added_by = nullptr;  // Null if it was there before, or has not been stored.
+  };
+
+  Transaction(const Checkpoint& checkpoint, uint32_t idle_seconds)
+      : checkpoint_(checkpoint), idle_seconds_(idle_seconds), outcomes_(checkpoint.tensors.size()) {}
+
+  absl::Status Store(int worker, size_t index, const TensorSource& source) {
+    const CheckpointTensor& tensor = checkpoint_.tensors[index];
+    const Client& client = clients_[worker];
+    const bool is_new = absl::IsNotFound(client.Find(tensor.name).status());
+    ABSL_ASSIGN_OR_RETURN(outcomes_[index].stored,
+                          client.Put(source, {.name = tensor.name,
+                                              .store_as = tensor.store_as,
+                                              .group_size = tensor.group_size,
+                                              .idle_lifetime_seconds = idle_seconds_}));
+    if (is_new) outcomes_[index].added_by = &client;
+    if (worker == 0 || !absl::IsNotFound(clients_.front().Find(tensor.name).status()))
+      return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        "the address leads to several servers, and each would get only some of the tensors; name one of "
+        "them, "
+        "or pass --connections=1");
+  }
+
+  absl::Status TakeBack(const absl::Status& cause) const {
+    int deleted = 0;
+    int stuck = 0;
+    for (const Outcome& outcome : outcomes_) {
+      if (outcome.added_by != nullptr) ++(outcome.added_by->Delete(outcome.stored).ok() ? deleted : stuck);
     }
+    if (stuck > 0) return WithContext(absl::StrCat("could not take back ", stuck, " tensors"), cause);
+    return deleted == 0 ? cause : WithContext(absl::StrCat("took back ", deleted, " tensors"), cause);
   }
-  if (!unmatched.empty())
-    return absl::NotFoundError(
-        absl::StrCat(Quoted(flags.path), " has no tensor like ", Quoted(*unmatched.begin())));
-  if (selection.empty()) return Invalid("nothing in ", Quoted(flags.path), " can be stored");
-  return selection;
-}
 
-absl::StatusOr<Selection> Select(const Flags& flags) {
-  const std::filesystem::path path = flags.path;
-  Selection selection;
-  if (path.extension() == ".safetensors" || !flags.patterns.empty()) {
-    ABSL_ASSIGN_OR_RETURN(selection, SelectLayers(flags));
-  } else {
-    ABSL_ASSIGN_OR_RETURN(FileArray array, OpenNpy(path));
-    selection.emplace(path.stem(), std::move(array));
-  }
-  if (selection.size() > 1 && (!flags.put.name.empty() || flags.rows)) {
-    return Invalid("--name and --rows need a single tensor, but there are ", selection.size(),
-                   "; choose one with --tensor");
-  }
-  return selection;
-}
-
-absl::StatusOr<StoredTensor> PutOne(const Client& client, const Flags& flags, const std::string& name,
-                                    FileArray array, bool alone) {
-  // Among many tensors, only matrices are weights. Biases and norms stay as they are.
-  const bool is_weight = alone || array.spec().shape.size() == 2;
-  PutOptions options =
-      is_weight ? flags.put : PutOptions{.idle_lifetime_seconds = flags.put.idle_lifetime_seconds};
-  if (options.name.empty()) options.name = name;
-  if (flags.transpose && is_weight) {
-    ABSL_ASSIGN_OR_RETURN(array, array.Transposed());
-  }
-  if (flags.rows) {
-    ABSL_ASSIGN_OR_RETURN(array, array.Head(*flags.rows));
-  }
-  return client.Put(array, options);
-}
+  const Checkpoint& checkpoint_;
+  uint32_t idle_seconds_;
+  std::vector<Client> clients_;    // One for each worker.
+  std::vector<Outcome> outcomes_;  // One for each tensor.
+};
 
 absl::Status Put(const Flags& flags, const Connector& connect) {
-  ABSL_ASSIGN_OR_RETURN(const Selection selection, Select(flags));
-  ABSL_ASSIGN_OR_RETURN(const Client client, connect());
-  std::vector<StoredTensor> added;
-  for (const auto& [name, array] : selection) {
-    const bool existed = selection.size() == 1 || !absl::IsNotFound(client.Find(name).status());
-    const absl::StatusOr<StoredTensor> stored = PutOne(client, flags, name, array, selection.size() == 1);
-    if (!stored.ok()) {
-      for (const StoredTensor& tensor : added) client.Delete(tensor).IgnoreError();
-      return WithContext(
-          added.empty() ? Quoted(name)
-                        : absl::StrCat("took back ", added.size(), " tensors, because of ", Quoted(name)),
-          stored.status());
-    }
-    Print(*stored);
-    if (!existed) added.push_back(*stored);
-  }
-  return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(flags.path, flags.checkpoint));
+  ABSL_ASSIGN_OR_RETURN(Transaction transaction, Transaction::Begin(checkpoint, flags, connect));
+  return transaction.Run();
 }
 
 }  // namespace
 
 Command AddPut(CLI::App& app) {
   const auto flags = std::make_shared<Flags>();
-  CLI::App* command = app.add_subcommand("put", "Store tensors from a .npy or .safetensors file");
+  CheckpointOptions& options = flags->checkpoint;
+  CLI::App* command = app.add_subcommand("put", "Store a .npy or .safetensors file, or a model's folder");
   command->footer("A tensor is named after its .npy file, or by its key without \".weight\".");
-  command->add_option("file", flags->path, "The file")->required();
-  command->add_option("--name", flags->put.name, "Another name, for a single tensor");
-  command
-      ->add_option("--tensor", flags->patterns,
-                   "A key or glob in a .safetensors file; may be repeated; all by default")
-      ->allow_extra_args(false);
-  AddTypeOption(*command, "--store-as", flags->put.store_as,
-                "Quantize matrices to int4 or float8_e4m3fn, or round them to a float type");
-  command->add_option("--group-size", flags->put.group_size,
-                      "For int4: 32, 64, a multiple of 128 (the default), or 0 for the whole row");
-  command->add_flag("--transpose", flags->transpose,
-                    "Transpose matrices first, for files that hold weights as K x N");
-  command->add_option("--rows", flags->rows, "Store only this many of the first rows");
-  command->add_option("--idle-seconds", flags->put.idle_lifetime_seconds,
+  command->add_option("path", flags->path, "The file or folder")->required();
+  AddCheckpointFlags(*command, options);
+  command->add_option("--name", options.name, "Another name, for a single tensor");
+  command->add_flag("--transpose", options.transpose, "The matrices are saved as K x N; store them as N x K");
+  command->add_option("--rows", options.rows, "Store only this many of the first rows");
+  command->add_option("--idle-seconds", flags->idle_seconds,
                       "Delete a tensor once it has gone unused for this long");
+  command->add_option("--connections", flags->connections, "How many tensors to send at once")
+      ->check(CLI::Range(1, 64))
+      ->capture_default_str();
   return {command, [flags](const Connector& connect) { return Put(*flags, connect); }};
 }
 

@@ -1,89 +1,98 @@
 #include "tensor/files/array_file.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cstring>
-#include <string>
-#include <vector>
+#include <mutex>
+#include <utility>
 
 #include "absl/status/status_macros.h"
+#include "tensor/files/gather.h"
 #include "tensor/text.h"
 
 namespace gemmd {
 namespace {
 
-Shape PackedStrides(const Shape& shape, bool column_major) {
-  Shape strides(shape.size());
-  int64_t stride = 1;
-  for (size_t i = 0; i < shape.size(); ++i) {
-    const size_t axis = column_major ? i : shape.size() - 1 - i;
-    strides[axis] = std::exchange(stride, stride * shape[axis]);
-  }
-  return strides;
-}
-
-// A row, or the part of one that is in the range being read.
-struct RowCopy {
-  const char* from;
-  char* to;
-  int64_t count;
-};
-
-// Goes down all the rows a few columns at a time. In a transposed array, they share those cache lines.
-template <int kWidth>
-void Gather(const std::vector<RowCopy>& rows, int64_t step, bool reverse_bytes) {
-  constexpr int64_t kColumns = 8;
-  int64_t longest = 0;
-  for (const RowCopy& row : rows) longest = std::max(longest, row.count);
-  for (int64_t first = 0; first < longest; first += kColumns) {
-    for (const RowCopy& row : rows) {
-      for (int64_t i = first; i < std::min(first + kColumns, row.count); ++i) {
-        std::memcpy(row.to + i * kWidth, row.from + i * step, kWidth);
-        if (reverse_bytes) std::reverse(row.to + i * kWidth, row.to + (i + 1) * kWidth);
-      }
-    }
-  }
-}
+// Each band of a transposed array takes a pass over the whole array, so bands are as large as several readers
+// at once can afford.
+constexpr int64_t kBandBytes = 16 * kMiB;
 
 }  // namespace
 
-absl::StatusOr<FileArray> FileArray::Create(MappedFile file, TensorSpec spec, Order order) {
+struct FileArray::LastBand {
+  std::mutex mutex;
+  Band band;
+};
+
+FileArray::FileArray(FileSpan file, TensorSpec spec, Shape strides, bool big_endian)
+    : file_(std::move(file)),
+      spec_(std::move(spec)),
+      strides_(std::move(strides)),
+      big_endian_(big_endian),
+      last_(std::make_shared<LastBand>()) {}
+
+absl::StatusOr<FileArray> FileArray::Create(FileSpan file, TensorSpec spec, Order order) {
   ABSL_RETURN_IF_ERROR(spec.Validate());
-  if (const auto bytes = std::ssize(file.bytes); bytes != spec.TotalBytes()) {
-    return WithContext(bytes < spec.TotalBytes() ? "it is cut short" : "it is too long",
-                       WrongLength(spec, Part::kValues, bytes));
+  if (file.size() != spec.TotalBytes()) {
+    return WithContext(file.size() < spec.TotalBytes() ? "it is cut short" : "it is too long",
+                       WrongLength(spec, Part::kValues, file.size()));
   }
-  Shape strides = PackedStrides(spec.shape, order.column_major);
+  Shape strides = PackedStrides(spec.shape, ByteCount(spec.dtype, 1), order.column_major);
   return FileArray(std::move(file), std::move(spec), std::move(strides), order.big_endian);
 }
 
 absl::StatusOr<absl::Cord> FileArray::Read(Part /*part*/, int64_t offset, int64_t bytes) const {
-  if (!big_endian_ && strides_ == PackedStrides(spec_.shape, false)) {
-    return absl::MakeCordFromExternal(file_.bytes.substr(offset, bytes), [mapping = file_.mapping] {});
-  }
-  const int64_t width = ByteCount(spec_.dtype, 1);
-  const int64_t step = strides_.empty() ? 0 : strides_.back() * width;
-  std::string canonical(bytes, '\0');
-  std::vector<RowCopy> rows;
-  for (int64_t element = offset / width, end = element + bytes / width; element < end;
-       element += rows.back().count) {
-    const char* from = file_.bytes.data();
-    for (int64_t rest = element, axis = std::ssize(strides_) - 1; axis >= 0; rest /= spec_.shape[axis--]) {
-      from += rest % spec_.shape[axis] * strides_[axis] * width;
+  const bool canonical = !big_endian_ && strides_ == PackedStrides(spec_.shape, ByteCount(spec_.dtype, 1));
+  const int64_t end = offset + bytes;
+  const std::scoped_lock lock(last_->mutex);
+  Band& band = last_->band;
+  absl::Cord result;
+  for (int64_t next = offset; next < end; next = offset + std::ssize(result)) {
+    if (next < band.offset || next >= band.offset + std::ssize(band.bytes)) {
+      band = {};
+      ABSL_ASSIGN_OR_RETURN(band, canonical ? MapBand(next) : GatherBand(next));
     }
-    rows.push_back({from, canonical.data() + element * width - offset,
-                    std::min(end - element, spec_.columns() - element % spec_.columns())});
+    result.Append(band.bytes.Subcord(next - band.offset, end - next));
   }
-  constexpr std::array kByWidth = {Gather<1>, Gather<2>, Gather<4>, Gather<8>};
-  kByWidth[std::countr_zero(static_cast<uint64_t>(width))](rows, step, big_endian_);
-  return absl::Cord(std::move(canonical));
+  if (end == spec_.TotalBytes()) band = {};
+  return result;
+}
+
+absl::StatusOr<FileArray::Band> FileArray::MapBand(int64_t offset) const {
+  ABSL_ASSIGN_OR_RETURN(absl::Cord bytes,
+                        file_.Subspan(offset, std::min(kMappedBytes, spec_.TotalBytes() - offset)).Map());
+  return Band{offset, std::move(bytes)};
+}
+
+// A band is a range of indices on the outermost axis whose steps fit, at one index of each axis before it.
+absl::StatusOr<FileArray::Band> FileArray::GatherBand(int64_t offset) const {
+  const int64_t width = ByteCount(spec_.dtype, 1);
+  const Shape steps = PackedStrides(spec_.shape, width);
+  StridedBlock block{width, 0, spec_.shape, strides_};
+  int64_t band_offset = 0;
+  int64_t band_bytes = width;
+  for (size_t axis = 0; axis < steps.size(); ++axis) {
+    const int64_t most = std::max<int64_t>(kBandBytes / steps[axis], 1);
+    const int64_t first = (offset - band_offset) / steps[axis] / most * most;
+    block.shape[axis] = std::min(most, spec_.shape[axis] - first);
+    block.offset += first * strides_[axis];
+    band_offset += first * steps[axis];
+    band_bytes = block.shape[axis] * steps[axis];
+    if (steps[axis] <= kBandBytes) break;
+  }
+  auto memory = std::make_unique_for_overwrite<char[]>(band_bytes);
+  char* const data = memory.get();
+  ABSL_RETURN_IF_ERROR(Gather(file_, std::move(block), data));
+  if (big_endian_) {
+    for (char* element = data; element < data + band_bytes; element += width)
+      std::reverse(element, element + width);
+  }
+  return Band{band_offset,
+              absl::MakeCordFromExternal(std::string_view(data, band_bytes), [owner = std::move(memory)] {})};
 }
 
 absl::StatusOr<FileArray> FileArray::Transposed() const {
   const size_t rank = strides_.size();
   if (rank < 2) return Invalid(spec_.ToString(), " cannot be transposed");
-  FileArray array = *this;
+  FileArray array(file_, spec_, strides_, big_endian_);
   std::swap(array.spec_.shape[rank - 1], array.spec_.shape[rank - 2]);
   std::swap(array.strides_[rank - 1], array.strides_[rank - 2]);
   return array;
@@ -92,7 +101,7 @@ absl::StatusOr<FileArray> FileArray::Transposed() const {
 absl::StatusOr<FileArray> FileArray::Head(int64_t count) const {
   if (strides_.empty() || count < 0 || count > spec_.shape[0])
     return Invalid(spec_.ToString(), " does not have ", count, " rows");
-  FileArray array = *this;
+  FileArray array(file_, spec_, strides_, big_endian_);
   array.spec_.shape[0] = count;
   return array;
 }

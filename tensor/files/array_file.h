@@ -1,14 +1,14 @@
 // An unquantized array within a file, in any order of axes and bytes.
 #pragma once
 
-#include <utility>
+#include <memory>
 
-#include "tensor/files/mapped_file.h"
+#include "tensor/files/file_span.h"
 #include "tensor/tensor.h"
 
 namespace gemmd {
 
-// Copies share the file's mapping. Thread-safe.
+// Reading from start to end takes a few megabytes of memory, whatever the array's size. Thread-safe.
 class FileArray final : public TensorSource {
  public:
   struct Order {
@@ -16,8 +16,8 @@ class FileArray final : public TensorSource {
     bool big_endian = false;
   };
 
-  // `file.bytes` must be exactly the array's.
-  static absl::StatusOr<FileArray> Create(MappedFile file, TensorSpec spec, Order order);
+  // `file` must be exactly the array's bytes.
+  static absl::StatusOr<FileArray> Create(FileSpan file, TensorSpec spec, Order order);
 
   const TensorSpec& spec() const override { return spec_; }
   absl::StatusOr<absl::Cord> Read(Part part, int64_t offset, int64_t bytes) const override;
@@ -28,16 +28,23 @@ class FileArray final : public TensorSource {
   absl::StatusOr<FileArray> Head(int64_t count) const;
 
  private:
-  FileArray(MappedFile file, TensorSpec spec, Shape strides, bool big_endian)
-      : file_(std::move(file)),
-        spec_(std::move(spec)),
-        strides_(std::move(strides)),
-        big_endian_(big_endian) {}
+  // Consecutive canonical bytes.
+  struct Band {
+    int64_t offset = 0;
+    absl::Cord bytes;
+  };
+  struct LastBand;
 
-  MappedFile file_;
+  FileArray(FileSpan file, TensorSpec spec, Shape strides, bool big_endian);
+
+  absl::StatusOr<Band> MapBand(int64_t offset) const;
+  absl::StatusOr<Band> GatherBand(int64_t offset) const;
+
+  FileSpan file_;
   TensorSpec spec_;
-  Shape strides_;  // In elements.
+  Shape strides_;  // In bytes.
   bool big_endian_;
+  std::shared_ptr<LastBand> last_;
 };
 
 }  // namespace gemmd

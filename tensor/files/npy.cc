@@ -21,6 +21,7 @@ namespace gemmd {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr int64_t kLongestHeader = kMiB;  // NumPy itself reads no more than 10,000 bytes of one.
 
 using TypeCode = std::pair<std::string_view, DType>;
 constexpr std::array<TypeCode, 5> kTypes = {{{"f8", DType::kFloat64},
@@ -55,9 +56,15 @@ absl::StatusOr<DType> ParseType(std::string_view code) {
                  " is not float64, float32, float16, int32 or int8; cast it with astype");
 }
 
-absl::StatusOr<FileArray> Parse(const std::filesystem::path& path) {
-  ABSL_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
-  ABSL_ASSIGN_OR_RETURN(const std::string_view header, TakeHeader(file.bytes));
+absl::StatusOr<SavedTensor> Parse(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const FileSpan file, FileSpan::Open(path));
+  ABSL_ASSIGN_OR_RETURN(
+      absl::Cord start,
+      file.Subspan(0, std::min(file.size(), kLongestHeader)).Map(FileSpan::Access::kFewPages));
+  std::string_view unread = start.Flatten();
+  ABSL_ASSIGN_OR_RETURN(const std::string_view header, TakeHeader(unread));
+  const int64_t data_offset = std::ssize(start) - std::ssize(unread);
+  const FileSpan data = file.Subspan(data_offset, file.size() - data_offset);
   // The header is a Python dictionary. Writers differ in quotes, spacing and the order of keys.
   std::string byte_order;
   std::string code;
@@ -70,14 +77,17 @@ absl::StatusOr<FileArray> Parse(const std::filesystem::path& path) {
       !RE2::PartialMatch(header, R"(['"]shape['"]\s*:\s*\(([^)]*)\))", &extents)) {
     return Invalid("its header lacks the shape or the order: ", Quoted(header));
   }
-  TensorSpec spec;
-  ABSL_ASSIGN_OR_RETURN(spec.dtype, ParseType(code));
+  Shape shape;
   for (std::string_view extent : absl::StrSplit(extents, absl::ByAnyChar(",L"), absl::SkipWhitespace())) {
-    if (!absl::SimpleAtoi(extent, &spec.shape.emplace_back()))
+    if (!absl::SimpleAtoi(extent, &shape.emplace_back()))
       return Invalid("its shape is malformed: ", Quoted(extents));
   }
-  return FileArray::Create(std::move(file), std::move(spec),
-                           {.column_major = fortran == "True", .big_endian = byte_order == ">"});
+  const absl::StatusOr<DType> dtype = ParseType(code);
+  if (!dtype.ok()) return SavedTensor{data, code, shape, dtype.status()};
+  ABSL_ASSIGN_OR_RETURN(FileArray array, FileArray::Create(data, {*dtype, shape},
+                                                           {.column_major = fortran == "True",
+                                                            .big_endian = byte_order == ">"}));
+  return SavedTensor{data, code, shape, std::move(array)};
 }
 
 std::string Preamble(const TensorSpec& spec) {
@@ -95,10 +105,16 @@ std::string Preamble(const TensorSpec& spec) {
 
 }  // namespace
 
+absl::StatusOr<SavedTensor> InspectNpy(const std::filesystem::path& path) {
+  absl::StatusOr<SavedTensor> tensor = Parse(path);
+  ABSL_RETURN_IF_ERROR(WithContext(Quoted(path.native()), tensor.status()));
+  return tensor;
+}
+
 absl::StatusOr<FileArray> OpenNpy(const std::filesystem::path& path) {
-  absl::StatusOr<FileArray> array = Parse(path);
-  ABSL_RETURN_IF_ERROR(WithContext(Quoted(path.native()), array.status()));
-  return array;
+  ABSL_ASSIGN_OR_RETURN(const SavedTensor tensor, InspectNpy(path));
+  ABSL_RETURN_IF_ERROR(WithContext(Quoted(path.native()), tensor.array.status()));
+  return tensor.array;
 }
 
 bool NpyHolds(const TensorSpec& spec) {

@@ -3,12 +3,14 @@
 
 #include <filesystem>
 
-#include "tensor/files/array_file.h"
+#include "tensor/files/saved_tensor.h"
 
 namespace gemmd {
 
 // Errors name the file.
 absl::StatusOr<FileArray> OpenNpy(const std::filesystem::path& path);
+// The same, but a type that gemmd lacks is an error only in the result's `array`.
+absl::StatusOr<SavedTensor> InspectNpy(const std::filesystem::path& path);
 
 // Whether NumPy itself has this type.
 bool NpyHolds(const TensorSpec& spec);

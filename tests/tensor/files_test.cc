@@ -64,11 +64,11 @@ TEST(FilesTest, EveryTruncationIsRefused) {
 }
 
 TEST(SafetensorsTest, ReadsWhatItCanHoldAndExplainsTheRest) {
-  const NamedArrays arrays = OpenSafetensors(SamplePath("model.safetensors")).value();
+  const SavedTensors arrays = OpenSafetensors(SamplePath("model.safetensors")).value();
   EXPECT_EQ(arrays.size(), 4);
-  EXPECT_EQ(Load(arrays.at("layer.weight")), Numbers(kBf16, {3, 4}, Matrix()));
-  EXPECT_EQ(Load(arrays.at("größe")).Values(), Matrix());
-  EXPECT_THAT(arrays.at("position_ids"), IsInvalid("I64"));
+  EXPECT_EQ(Load(arrays.at("layer.weight").array), Numbers(kBf16, {3, 4}, Matrix()));
+  EXPECT_EQ(Load(arrays.at("größe").array).Values(), Matrix());
+  EXPECT_THAT(arrays.at("position_ids").array, IsInvalid("I64"));
 }
 
 TEST(SafetensorsTest, RefusesADamagedHeader) {
@@ -78,6 +78,9 @@ TEST(SafetensorsTest, RefusesADamagedHeader) {
   };
   EXPECT_THAT(open_with("shape", "shope"), IsInvalid("header is malformed"));
   EXPECT_THAT(open_with("[3,4]", "[3,5]"), IsInvalid("needs"));
+  EXPECT_THAT(open_with("\"position_ids\"", "\"layer.weight\""), IsInvalid("leave a gap"));
+  EXPECT_THAT(OpenSafetensors(WriteScratchFile("long", ReadFile(SamplePath("model.safetensors")) + "more")),
+              IsInvalid("4 bytes follow its last tensor"));
 }
 
 }  // namespace
