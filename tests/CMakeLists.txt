@@ -30,6 +30,7 @@ add_test_program(end_to_end_test
   SOURCES end_to_end/client_test.cc end_to_end/fixture.cc end_to_end/programs_test.cc end_to_end/protocol_test.cc
   LIBRARIES gemmd_client gemmd_health_generated re2::re2)
 add_dependencies(end_to_end_test gemmd gemmctl)
+add_subdirectory(checkpoints)
 
 add_subdirectory(python)
 add_test(NAME Environment.FetchesAndChecksMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/environment_test.sh)
