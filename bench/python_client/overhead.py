@@ -4,7 +4,7 @@ The bare call is what a generated stub does with messages that were built before
 and never reads the result's bytes. The raw call does less still: its requests are already serialized, and its
 responses are left unparsed.
 
-Usage: python overhead.py HOST:PORT [--seconds=S]. It exits with 1 if the client misses its target.
+It exits with 1 if the client misses its target. It needs only this file, the client and a running server.
 """
 
 import argparse
@@ -105,9 +105,9 @@ async def settled(value: Any) -> Any:
 
 
 async def measure(
-    calls: dict[str, Callable[[], Awaitable[Any]]], seconds: float
+    calls: dict[str, Callable[[], Awaitable[Any]]], seconds: float, percentile: float
 ) -> dict[str, tuple[float, float]]:
-    """Each call's median wall time and this process's median CPU time, in microseconds.
+    """Each call's wall time and this process's CPU time, in microseconds.
 
     The calls take turns in a random order, so that a busy machine treats them alike.
     """
@@ -121,16 +121,16 @@ async def measure(
                 cpu, wall = time.process_time_ns(), time.perf_counter_ns()
                 await calls[name]()
                 samples[name].append((time.perf_counter_ns() - wall, time.process_time_ns() - cpu))
-    return {name: tuple(np.median(times, axis=0) / 1000) for name, times in samples.items()}
+    return {name: tuple(np.percentile(times, percentile, axis=0) / 1000) for name, times in samples.items()}
 
 
-async def compare(address: str, seconds: float) -> bool:
+async def compare(address: str, seconds: float, percentile: float) -> bool:
     options = [
         ("grpc.max_receive_message_length", -1),
         ("grpc.enable_http_proxy", 0),
         ("grpc.use_local_subchannel_pool", 1),
     ]
-    print(f"grpcio {grpc.__version__}; medians in microseconds")
+    print(f"grpcio {grpc.__version__}; microseconds at percentile {percentile:g}")
     columns = "".join(f"{title:>8}" for title in ("raw", "bare", "gemmd", "/ raw", "/ bare"))
     print(f"{'':22}{'wall time':>40}{'CPU time':>40}\n{'MxNxK':>22}{columns}{columns}")
     worst = 0.0
@@ -139,7 +139,7 @@ async def compare(address: str, seconds: float) -> bool:
         ("asyncio", gemmd.AsyncClient(address), grpc.aio.insecure_channel(address, options)),
     ):
         for case in CASES:
-            times = await measure(await contenders(case, client, channel), seconds)
+            times = await measure(await contenders(case, client, channel), seconds, percentile)
             row = f"{style:8}{f'{case.m}x{case.n}x{case.k}':>14}"
             for raw, bare, ours in zip(*times.values(), strict=True):
                 row += f"{raw:8.0f}{bare:8.0f}{ours:8.0f}{ours / raw:8.2f}{ours / bare:8.2f}"
@@ -155,5 +155,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("address", metavar="HOST:PORT")
     parser.add_argument("--seconds", type=float, default=3, help="for each row of the table")
+    parser.add_argument("--percentile", type=float, default=50, help="on a busy machine, try 10")
     arguments = parser.parse_args()
-    sys.exit(not asyncio.run(compare(arguments.address, arguments.seconds)))
+    sys.exit(not asyncio.run(compare(arguments.address, arguments.seconds, arguments.percentile)))

@@ -18,14 +18,19 @@ def chunks(
 ) -> Iterator[bytes]:
     """`first` is a "matmul" or a "put" with no data. `arrays` has that by field, with the type to send."""
     sent, total = 0, sum(array.size * dtype.itemsize for array, dtype in arrays.values())
-    yield _MORE + tag(v1.MatmulStreamRequest, kind, len(first)) + first
+    message = tag(v1.MatmulStreamRequest, kind, len(first)) + first
     with reporter(progress, kind, total) as report:
         for path, (array, dtype) in arrays.items():
             for piece in _pieces(array, dtype):
-                yield b"".join((_MORE, tag(v1.MatmulStreamRequest, f"{kind}.{path}", piece.nbytes), piece))
                 sent += piece.nbytes
+                more = _MORE if sent < total else b""
+                field = tag(v1.MatmulStreamRequest, f"{kind}.{path}", piece.nbytes)
+                message = b"".join((message, more, field, piece))
                 report(sent, total)
-    yield tag(v1.MatmulStreamRequest, kind, 0)
+                if more:
+                    yield message
+                    message = b""
+    yield message  # Only now, so that no report comes after the answer.
 
 
 def _pieces(array: NDArray[Any], dtype: np.dtype[Any]) -> Iterator[Any]:
