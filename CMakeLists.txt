@@ -24,13 +24,13 @@ add_compile_options(
 add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 
-foreach(package absl re2 Protobuf gRPC CLI11 nlohmann_json prometheus-cpp hdr_histogram indicators
-                mimalloc GTest)
+foreach(package absl re2 Protobuf gRPC CLI11 nlohmann_json prometheus-cpp hdr_histogram indicators GTest)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(CUDAToolkit 13 REQUIRED)
 find_path(CUTLASS_INCLUDE_DIR cute/tensor.hpp REQUIRED)
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 enable_testing()

@@ -23,10 +23,10 @@ dependencies:
   - libcurand-dev  # Only for headers that CUTLASS includes.
   # Libraries
   - cli11=2.7
+  - gperftools=2.18
   - hdrhistogram-c=0.11
   - indicators=2.3
   - libgrpc=1.82
-  - mimalloc=3.4
   - nlohmann_json=3.12
   - openblas=0.3.34
   - prometheus-cpp=1.3

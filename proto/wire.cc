@@ -119,11 +119,4 @@ Timing Decode(const v1::Timing& message) {
           absl::Microseconds(message.total_us())};
 }
 
-Operands<const v1::Operand*> OperandsOf(const v1::MatmulRequest& request) {
-  Operands<const v1::Operand*> operands{&request.a(), &request.b()};
-  if (request.has_c()) operands.c = &request.c();
-  if (request.has_bias()) operands.bias = &request.bias();
-  return operands;
-}
-
 }  // namespace gemmd::wire

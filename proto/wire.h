@@ -37,7 +37,4 @@ absl::StatusOr<MatmulOptions> DecodeOptions(const v1::MatmulRequest& request);
 void Encode(const Timing& timing, v1::Timing& message);
 Timing Decode(const v1::Timing& message);
 
-// The operands that a request has. A and B are always there, though they may be empty.
-Operands<const v1::Operand*> OperandsOf(const v1::MatmulRequest& request);
-
 }  // namespace gemmd::wire

@@ -1,6 +1,7 @@
 # Everything that needs no gRPC.
 add_library(gemmd_engine
-  engine/batch.cc engine/batcher.cc engine/budget.cc engine/engine.cc engine/lane.cc engine/staging.cc
+  engine/batch.cc engine/batcher.cc engine/budget.cc engine/engine.cc engine/lane.cc engine/planner.cc
+  engine/staging.cc
   store/digest.cc store/tensor_store.cc store/upload.cc)
 target_link_libraries(gemmd_engine
   PUBLIC gemmd_kernels absl::btree absl::clock_interface absl::node_hash_map
@@ -17,6 +18,7 @@ target_link_libraries(gemmd_server
          gRPC::grpc++_reflection prometheus-cpp::pull)
 
 add_executable(gemmd main.cc)
-target_link_libraries(gemmd PRIVATE gemmd_server absl::log_initialize CLI11::CLI11)
+# Requests are freed on other threads than made them, which tcmalloc does for a tenth less of the server's time.
+target_link_libraries(gemmd PRIVATE ${TCMALLOC_LIBRARY} gemmd_server absl::log_initialize CLI11::CLI11)
 
 add_subdirectory(weights)

@@ -47,9 +47,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
                                         .on_batch = [&self](int jobs) { self.metrics_->CountBatch(jobs); },
                                         .on_device_lost = options.on_device_lost}));
   if (options.preload) ABSL_RETURN_IF_ERROR(options.preload(*self.resources_, self.store_));
-  self.grpc_ = GrpcServer::Start(
-      {*self.resources_, self.registry_, self.store_, *self.engine_, *self.metrics_, self.gate_}, address,
-      options.streams);
+  self.grpc_ = GrpcServer::Start({*self.resources_, self.registry_, self.planner_, self.store_, *self.engine_,
+                                  *self.metrics_, self.gate_},
+                                 address);
   if (self.grpc_ == nullptr) return CannotListen("--listen", address);
   self.address_.port = self.grpc_->port();
   ABSL_RETURN_IF_ERROR(self.ServeMetrics());

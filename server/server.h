@@ -54,6 +54,7 @@ class Server {
   // Each of these may use the ones above it.
   const std::unique_ptr<Resources> resources_;
   const Registry registry_;
+  Planner planner_{registry_};
   TensorStore store_{absl::Clock::GetRealClock()};
   const std::shared_ptr<Metrics> metrics_ = std::make_shared<Metrics>(*resources_, registry_);
   CallGate gate_{*metrics_, absl::Clock::GetRealClock()};

@@ -48,7 +48,7 @@ absl::StatusOr<std::unique_ptr<Lane>> Engine::MakeLane(bool express) {
 
 absl::Status Engine::Submit(std::unique_ptr<Job> job) {
   const absl::Status status = Enqueue(std::move(job));
-  express_->Wake();
+  Wake();
   return status;
 }
 

@@ -18,12 +18,13 @@ class Engine {
   absl::Status Submit(std::unique_ptr<Job> job);
 
   // The same, but a short job wakes no thread, which could take longer than the job itself. Follow it with
-  // Help().
+  // Help() or Wake().
   absl::Status Enqueue(std::unique_ptr<Job> job);
 
   // Runs and answers one short batch on this thread, if one can start. Hold no lock that a job's `done`
-  // takes.
-  void Help() { express_->Help(); }
+  // takes. On the CPU even a short batch can take milliseconds, so there it only wakes.
+  void Help() { resources_.device->info().is_gpu() ? express_->Help() : Wake(); }
+  void Wake() { express_->Wake(); }
 
  private:
   Engine(Resources& resources, EngineOptions options) : resources_(resources), options_(std::move(options)) {}

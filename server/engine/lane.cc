@@ -5,7 +5,7 @@
 namespace gemmd {
 
 Lane::Lane(Resources& resources, const EngineOptions& options, std::vector<Track> tracks)
-    : resources_(resources), options_(options), idle_(std::move(tracks)), workers_(idle_.size()) {
+    : resources_(resources), options_(options), idle_(std::move(tracks)), workers_(2 * idle_.size()) {
   for (std::jthread& worker : workers_) {
     worker = std::jthread([this] {
       while (AwaitTurn()) TakeTurn();

@@ -60,7 +60,7 @@ class Lane {
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<bool> can_start_ = false;  // Written under the lock.
 
-  std::vector<std::jthread> workers_;
+  std::vector<std::jthread> workers_;  // Twice as many as tracks, since one that is answering holds none.
 };
 
 }  // namespace gemmd

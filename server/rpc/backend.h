@@ -3,6 +3,7 @@
 
 #include "kernels/registry.h"
 #include "server/engine/engine.h"
+#include "server/engine/planner.h"
 #include "server/rpc/call_gate.h"
 #include "server/store/tensor_store.h"
 
@@ -11,6 +12,7 @@ namespace gemmd {
 struct Backend {
   Resources& resources;
   const Registry& registry;
+  Planner& planner;
   TensorStore& store;
   Engine& engine;
   Metrics& metrics;

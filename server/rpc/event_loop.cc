@@ -1,12 +1,22 @@
 #include "server/rpc/event_loop.h"
 
+#include <chrono>
 #include <cstdlib>
 #include <utility>
 
 namespace gemmd {
 namespace {
 
-// For each method. gRPC holds a burst of more until these are replaced.
+using Queue = grpc::CompletionQueue;
+
+std::atomic<int> loops_awake = 0;
+
+constexpr int kStepsBeforeWaking = 16;
+
+// Longer than a nearby caller takes to read an answer and send its next request.
+constexpr auto kLingering = std::chrono::microseconds(1000);
+
+// For each method and loop. gRPC holds a burst of more until these are replaced.
 constexpr int kWaitingCalls = 128;
 
 // What a tag points to. Whoever gets the tag back from the queue owns it.
@@ -19,7 +29,10 @@ std::unique_ptr<Step> Claim(void* tag) { return std::unique_ptr<Step>(static_cas
 
 }  // namespace
 
-void PollOnOwnThreads() { setenv("GRPC_EXPERIMENTS", "-event_engine_listener", /*replace=*/0); }
+void PollOnOwnThreads() {
+  setenv("GRPC_EXPERIMENTS", "-event_engine_listener", /*replace=*/0);
+  setenv("GRPC_POLL_STRATEGY", "poll", /*replace=*/0);  // Its epoll has one set, which threads take in turn.
+}
 
 void* AsyncCall::Then(absl::AnyInvocable<void(bool ok)> step) {
   return new Step{shared_from_this(), std::move(step)};
@@ -27,7 +40,7 @@ void* AsyncCall::Then(absl::AnyInvocable<void(bool ok)> step) {
 
 EventLoop::~EventLoop() {
   queue_->Shutdown();
-  if (threads_.empty()) Start(1, [] {});  // A queue must be drained before it is destroyed.
+  if (!thread_.joinable()) Run(/*lingers=*/false);  // A queue must be drained before it is destroyed.
 }
 
 void EventLoop::Serve(CallMaker make) {
@@ -35,13 +48,38 @@ void EventLoop::Serve(CallMaker make) {
   for (int i = 0; i < kWaitingCalls; ++i) AwaitCall(makers_.back());
 }
 
-void EventLoop::Start(int threads, const std::function<void()>& between_steps) {
-  for (int i = 0; i < threads; ++i) {
-    threads_.emplace_back([this, between_steps] {
-      void* tag = nullptr;
-      for (bool ok = false; queue_->Next(&tag, &ok); between_steps()) Claim(tag)->take(ok);
-    });
+void EventLoop::Start(bool lingers) {
+  thread_ = std::jthread([this, lingers] { Run(lingers); });
+}
+
+void EventLoop::Run(bool lingers) {
+  while (TakeStep(/*wait=*/true) == Queue::GOT_EVENT) {
+    ++loops_awake;
+    do {
+      for (int steps = 1; TakeStep(/*wait=*/false) == Queue::GOT_EVENT; ++steps) {
+        if (steps % kStepsBeforeWaking == 0) engine_.Wake();
+      }
+      engine_.Help();
+    } while (lingers && Linger());
+    --loops_awake;
   }
+}
+
+bool EventLoop::Linger() {
+  const auto end = std::chrono::steady_clock::now() + kLingering;
+  while (loops_awake == 1 && std::chrono::steady_clock::now() < end) {
+    if (TakeStep(/*wait=*/false) == Queue::GOT_EVENT) return true;
+  }
+  return false;
+}
+
+Queue::NextStatus EventLoop::TakeStep(bool wait) {
+  void* tag = nullptr;
+  bool ok = false;
+  const Queue::NextStatus status = queue_->AsyncNext(
+      &tag, &ok, wait ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : gpr_inf_past(GPR_CLOCK_MONOTONIC));
+  if (status == Queue::GOT_EVENT) Claim(tag)->take(ok);
+  return status;
 }
 
 void EventLoop::AwaitCalls() const {

@@ -1,4 +1,4 @@
-// The threads that poll gRPC's sockets and take the steps of asynchronous calls.
+// A thread that polls some of gRPC's sockets, and takes the steps of their asynchronous calls.
 #pragma once
 
 #include <grpcpp/completion_queue.h>
@@ -9,27 +9,25 @@
 #include <list>
 #include <memory>
 #include <thread>
-#include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "server/engine/engine.h"
 
 namespace gemmd {
 
 // By default, gRPC reads sockets on threads of its own and hands each event on. In a virtual machine, every
-// such wake-up costs more than a small product. This has the loop's threads read for themselves, unless
-// GRPC_EXPERIMENTS is already set. Call it before anything else uses gRPC.
+// such wake-up costs more than a small product. This has each loop read its own connections, unless the
+// environment already says otherwise. Call it before anything else uses gRPC.
 void PollOnOwnThreads();
 
-class EventLoop;
-
 // One call to an asynchronous method. It lives for as long as it has an operation open, or anything else
-// holds it. Its steps may run at the same time, on any of the loop's threads.
+// holds it. Its steps must not block for long, since other connections wait behind them.
 class AsyncCall : public std::enable_shared_from_this<AsyncCall> {
  public:
   virtual ~AsyncCall() = default;
 
  protected:
-  // The tag for a gRPC operation, after which `step` is to run.
+  // The tag for a gRPC operation, after which the loop is to take `step`.
   void* Then(absl::AnyInvocable<void(bool ok)> step);
 
   grpc::ServerContext& context() { return context_; }
@@ -46,10 +44,13 @@ class AsyncCall : public std::enable_shared_from_this<AsyncCall> {
   grpc::ServerContext context_;
 };
 
+// Steps only enqueue their jobs. The loop runs them itself once it has nothing else to do, and leaves them to
+// the engine's threads if it stays busy.
 class EventLoop {
  public:
-  // Adds its queue to the server that `builder` will start.
-  explicit EventLoop(grpc::ServerBuilder& builder) : queue_(builder.AddCompletionQueue()) {}
+  // Adds its queue to the server that `builder` will start, which deals connections to its loops in turn.
+  EventLoop(grpc::ServerBuilder& builder, Engine& engine)
+      : queue_(builder.AddCompletionQueue()), engine_(engine) {}
 
   // Call AwaitCalls() first.
   ~EventLoop();
@@ -60,8 +61,9 @@ class EventLoop {
     Serve([&arguments...] { return std::make_unique<Call>(arguments...); });
   }
 
-  // A thread calls `between_steps` after each step.
-  void Start(int threads, const std::function<void()>& between_steps);
+  // With `lingers`, it polls for a moment before it sleeps, unless another loop is awake. Waking a core that
+  // has gone idle takes long, and a lone caller would pay for it every time.
+  void Start(bool lingers);
 
   // Once the server has been shut down, returns when every call has ended.
   void AwaitCalls() const;
@@ -71,11 +73,15 @@ class EventLoop {
 
   void Serve(CallMaker make);
   void AwaitCall(const CallMaker& make);
+  void Run(bool lingers);
+  bool Linger();
+  grpc::CompletionQueue::NextStatus TakeStep(bool wait);
 
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  Engine& engine_;
   std::list<CallMaker> makers_;
   std::atomic<int> calls_ = 0;  // Open, or waiting for a caller.
-  std::vector<std::jthread> threads_;
+  std::jthread thread_;
 };
 
 }  // namespace gemmd

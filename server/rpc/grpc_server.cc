@@ -20,8 +20,7 @@ int Knob(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(na
 
 }  // namespace
 
-std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Address& address,
-                                              int helping_threads) {
+std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Address& address) {
   PollOnOwnThreads();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   // Messages are in gRPC's buffers before admission sees them, so those need a bound of their own.
@@ -41,18 +40,20 @@ std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Addr
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would silently share the port.
   if (int v = Knob("K_FRAME", 0)) builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, v);        // KNOB
   if (int v = Knob("K_WIN", 0)) builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, v);  // KNOB
-  if (int v = Knob("K_READ", 0)) builder.AddChannelArgument(GRPC_ARG_TCP_MIN_READ_CHUNK_SIZE, v);      // KNOB
-  if (Knob("K_MIN", 0)) builder.AddChannelArgument(GRPC_ARG_MINIMAL_STACK, 1);                         // KNOB
-  self->loop_ = std::make_unique<EventLoop>(builder);
+  if (int v = Knob("K_READ", 0)) builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, v);      // KNOB
+  const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  for (int i = 0; i < Knob("Q", std::clamp(cores / 2, 2, 16)); ++i)
+    self->loops_.emplace_back(builder, backend.engine);
   self->server_ = builder.BuildAndStart();
   if (self->server_ == nullptr) return nullptr;
 
-  self->matmul_.ServeOn(*self->loop_);
-  self->inference_.ServeOn(*self->loop_);
-  self->health_.ServeOn(*self->loop_);
-  const int reading_threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / 2, 2, 16);
-  self->loop_->Start(Knob("K_THREADS", reading_threads + helping_threads),
-                     [&engine = backend.engine] { engine.Help(); });
+  for (EventLoop& loop : self->loops_) {
+    self->matmul_.ServeOn(loop);
+    self->inference_.ServeOn(loop);
+    self->health_.ServeOn(loop);
+    // Products on the CPU, or a small machine's other work, need the core more.
+    loop.Start(/*lingers=*/backend.resources.device->info().is_gpu() && cores >= 4);
+  }
   return self;
 }
 
@@ -62,7 +63,7 @@ GrpcServer::~GrpcServer() {
   // which tells callers that another replica can take them.
   absl::SleepFor(kLingering);
   server_->Shutdown(absl::ToChronoTime(absl::Now() + kLingering));
-  loop_->AwaitCalls();
+  for (const EventLoop& loop : loops_) loop.AwaitCalls();
 }
 
 }  // namespace gemmd

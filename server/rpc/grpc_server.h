@@ -3,6 +3,7 @@
 
 #include <grpcpp/server.h>
 
+#include <list>
 #include <memory>
 
 #include "server/address.h"
@@ -14,10 +15,8 @@ namespace gemmd {
 
 class GrpcServer {
  public:
-  // Null if it cannot listen. `backend`'s parts must outlive it. Up to `helping_threads` may be busy in the
-  // engine while the rest go on reading.
-  static std::unique_ptr<GrpcServer> Start(const Backend& backend, const Address& address,
-                                           int helping_threads);
+  // Null if it cannot listen. `backend`'s parts must outlive it.
+  static std::unique_ptr<GrpcServer> Start(const Backend& backend, const Address& address);
 
   // Cancels the calls that are still open, so drain the gate first.
   ~GrpcServer();
@@ -32,8 +31,8 @@ class GrpcServer {
   InferenceService inference_{backend_};
   HealthService health_{backend_.gate};
   int port_ = 0;
-  std::unique_ptr<EventLoop> loop_;
-  std::unique_ptr<grpc::Server> server_;  // It refers to the loop's queue.
+  std::list<EventLoop> loops_;
+  std::unique_ptr<grpc::Server> server_;  // It refers to the loops' queues.
 };
 
 }  // namespace gemmd

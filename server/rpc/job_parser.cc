@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "kernels/execution.h"
 #include "proto/chunks.h"
 #include "proto/wire.h"
 
@@ -17,67 +16,80 @@ bool IsShort(const v1::Tensor& message, const TensorSpec& spec) {
          });
 }
 
-}  // namespace
-
-absl::StatusOr<JobParser::Input> JobParser::ParseOperand(const v1::Operand& operand, bool more,
-                                                         TensorStore& store) {
-  if (operand.has_stored()) {
-    ABSL_ASSIGN_OR_RETURN(const TensorHandle handle,
-                          store.Get(operand.stored().name(), operand.stored().digest()));
-    return Input{handle->tensor.spec(), handle};
-  }
-  if (!operand.has_tensor()) return Invalid("it needs either tensor or stored");
-  Input input;
-  ABSL_ASSIGN_OR_RETURN(input.spec, wire::DecodeHeader(operand.tensor()));
-  if (!more || !IsShort(operand.tensor(), input.spec)) {
-    ABSL_ASSIGN_OR_RETURN(Tensor whole, wire::Decode(operand.tensor()));
-    if (input.spec.dtype != DType::kInt4) input.operand = std::move(whole);
-  }
-  if (!input.operand) input.first_chunk = &operand.tensor();
-  return input;
+std::array<const v1::Operand*, 4> OperandFields(const v1::MatmulRequest& request) {
+  return {&request.a(), &request.b(), &request.c(), &request.bias()};
 }
+
+// Sets `spec`. Sets `operand` too, and returns true, unless it is to be uploaded.
+absl::StatusOr<bool> ParseOperand(const v1::Operand& field, bool more, TensorStore& store, TensorSpec& spec,
+                                  Operand& operand) {
+  if (field.has_stored()) {
+    ABSL_ASSIGN_OR_RETURN(operand, store.Get(field.stored().name(), field.stored().digest()));
+  } else if (!field.has_tensor()) {
+    return Invalid("it needs either tensor or stored");
+  } else {
+    if (more) {
+      ABSL_ASSIGN_OR_RETURN(spec, wire::DecodeHeader(field.tensor()));
+      if (IsShort(field.tensor(), spec)) return false;
+    }
+    ABSL_ASSIGN_OR_RETURN(operand, wire::Decode(field.tensor()));
+  }
+  spec = SpecOf(operand);
+  return field.has_stored() || spec.dtype != DType::kInt4;
+}
+
+}  // namespace
 
 absl::StatusOr<JobParser> JobParser::Begin(const Backend& backend, const v1::MatmulRequest& request,
                                            bool more) {
   ABSL_ASSIGN_OR_RETURN(const MatmulOptions options, wire::DecodeOptions(request));
-  ABSL_ASSIGN_OR_RETURN(Operands<Input> inputs,
-                        wire::OperandsOf(request).TryMap([&](const v1::Operand* operand) {
-                          return ParseOperand(*operand, more, backend.store);
-                        }));
-  const Operands<TensorSpec> specs = inputs.Map([](const Input& input) { return input.spec; });
   if (!(request.timeout_seconds() >= 0)) return Invalid("timeout_seconds is ", request.timeout_seconds());
-  auto job = std::make_unique<Job>();
-  if (request.timeout_seconds() > 0) job->deadline = absl::Now() + absl::Seconds(request.timeout_seconds());
-  job->priority = request.priority();
-  ABSL_ASSIGN_OR_RETURN(job->product, InferProduct(specs, options));
-  ABSL_ASSIGN_OR_RETURN(job->plan,
-                        backend.registry.Choose(ProblemToPlan(job->product, specs), request.kernel()));
+  JobParser parser;
+  Job& job = *parser.job_;
+  if (request.timeout_seconds() > 0) job.deadline = absl::Now() + absl::Seconds(request.timeout_seconds());
+  job.priority = request.priority();
+  if (request.has_c()) job.operands.c.emplace();
+  if (request.has_bias()) job.operands.bias.emplace();
 
-  ABSL_RETURN_IF_ERROR(inputs.TryEach([&](Input& input, int /*index*/) -> absl::Status {
-    if (input.operand) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(input.upload, Upload::BeginOperand(backend.resources, input.spec));
-    return wire::Deliver(*std::exchange(input.first_chunk, nullptr), *input.upload);
+  const std::array fields = OperandFields(request);
+  Operands<TensorSpec> specs = job.operands.Map(SpecOf);
+  const std::array<TensorSpec*, 4> spec_of = {&specs.a, &specs.b, specs.c ? &*specs.c : nullptr,
+                                              specs.bias ? &*specs.bias : nullptr};
+  std::array<bool, 4> ready{};
+  ABSL_RETURN_IF_ERROR(job.operands.TryEach([&](Operand& operand, int index) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(ready[index],
+                          ParseOperand(*fields[index], more, backend.store, *spec_of[index], operand));
+    return absl::OkStatus();
   }));
-  return JobParser(std::move(inputs), std::move(job));
+  ABSL_ASSIGN_OR_RETURN(PlannedProduct planned, backend.planner.Plan(specs, options, request.kernel()));
+  job.product = std::move(planned.product);
+  job.plan = planned.plan;
+
+  ABSL_RETURN_IF_ERROR(specs.TryEach([&](const TensorSpec& spec, int index) -> absl::Status {
+    if (ready[index]) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(parser.uploads_[index], Upload::BeginOperand(backend.resources, spec));
+    return wire::Deliver(fields[index]->tensor(), *parser.uploads_[index]);
+  }));
+  return parser;
 }
 
 absl::Status JobParser::Continue(const v1::MatmulRequest& chunk) {
-  const std::array operands = {&chunk.a(), &chunk.b(), &chunk.c(), &chunk.bias()};
-  if ((chunk.has_c() && !inputs_.c) || (chunk.has_bias() && !inputs_.bias)) {
+  if ((chunk.has_c() && !job_->operands.c) || (chunk.has_bias() && !job_->operands.bias)) {
     return Invalid("a chunk has an operand that the request's first message lacked");
   }
-  return inputs_.TryEach([&](Input& input, int index) {
-    const v1::Tensor& piece = operands[index]->tensor();
-    if (input.upload != nullptr) return wire::Deliver(piece, *input.upload);
+  return job_->operands.TryEach([&](const Operand& /*operand*/, int index) {
+    const v1::Tensor& piece = OperandFields(chunk)[index]->tensor();
+    if (uploads_[index] != nullptr) return wire::Deliver(piece, *uploads_[index]);
     return piece.ByteSizeLong() == 0 ? absl::OkStatus()
                                      : Invalid("a chunk continues it, but it was already complete");
   });
 }
 
 absl::StatusOr<std::unique_ptr<Job>> JobParser::Finish() {
-  ABSL_ASSIGN_OR_RETURN(job_->operands, inputs_.TryMap([](const Input& input) -> absl::StatusOr<Operand> {
-    if (input.operand) return *input.operand;
-    return input.upload->Finish();
+  ABSL_RETURN_IF_ERROR(job_->operands.TryEach([&](Operand& operand, int index) -> absl::Status {
+    if (uploads_[index] == nullptr) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(operand, uploads_[index]->Finish());
+    return absl::OkStatus();
   }));
   return std::move(job_);
 }

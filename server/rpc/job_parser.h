@@ -1,6 +1,7 @@
 // Validates a MatmulRequest, whole or in chunks, into a Job. Nothing past here sees protobuf.
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "gemmd/v1/matmul.pb.h"
@@ -21,20 +22,8 @@ class JobParser {
   absl::StatusOr<std::unique_ptr<Job>> Finish();
 
  private:
-  struct Input {
-    TensorSpec spec;
-    std::optional<Operand> operand;  // Empty while it is uploading.
-    const v1::Tensor* first_chunk = nullptr;
-    std::unique_ptr<Upload> upload;
-  };
-
-  static absl::StatusOr<Input> ParseOperand(const v1::Operand& operand, bool more, TensorStore& store);
-
-  JobParser(Operands<Input> inputs, std::unique_ptr<Job> job)
-      : inputs_(std::move(inputs)), job_(std::move(job)) {}
-
-  Operands<Input> inputs_;
-  std::unique_ptr<Job> job_;
+  std::unique_ptr<Job> job_ = std::make_unique<Job>();
+  std::array<std::unique_ptr<Upload>, 4> uploads_;  // By operand. The job has those without one already.
 };
 
 // A whole request, whose result must fit in one message too.

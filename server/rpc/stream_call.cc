@@ -1,5 +1,7 @@
 #include "server/rpc/stream_call.h"
 
+#include <grpc/event_engine/event_engine.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -18,10 +20,8 @@ void StreamCall::Request(grpc::ServerCompletionQueue* queue, void* tag) {
 }
 
 void StreamCall::OnStart() {
-  call_.emplace(backend_.gate, Method::kMatmulStream, context(), [this] { Nudge(); });
-  const absl::MutexLock lock(mutex_);
-  started_ = true;
-  Advance();
+  call_.emplace(backend_.gate, Method::kMatmulStream, context(), [this] { Advance([] {}); });
+  Advance([this] { started_ = true; });
 }
 
 void StreamCall::OnCancel() {
@@ -32,22 +32,37 @@ void StreamCall::OnCancel() {
 
 void StreamCall::OnRead(bool ok) {
   call_->AwaitPeer(CallGate::kRead, false);
+  if (!request_.has_put() && !request_.more() && !parser_.mid_request()) return Parse(ok);
+  Offload([this, ok] { Parse(ok); });
+}
+
+// Chunks wait for the device and take long to send, so they move on gRPC's pool of threads and not on the
+// loop.
+void StreamCall::Offload(absl::AnyInvocable<void()> step) {
+  grpc_event_engine::experimental::GetDefaultEventEngine()->Run(
+      [this, self = shared_from_this(), step = std::move(step)]() mutable {
+        step();
+        backend_.engine.Wake();
+      });
+}
+
+void StreamCall::Parse(bool ok) {
   ok ? parser_.Receive(request_) : parser_.EndInput();
   request_.Clear();
-  const absl::MutexLock lock(mutex_);
-  reading_ = false;
-  input_ended_ = !ok;
-  mid_request_ = parser_.mid_request();
-  Advance();
+  Advance([&] {
+    reading_ = false;
+    input_ended_ = !ok;
+    mid_request_ = parser_.mid_request();
+  });
 }
 
 void StreamCall::OnWritten(bool ok, const std::vector<Answer>& answers) {
   if (!ok) OnCancel();
-  const absl::MutexLock lock(mutex_);
   call_->AwaitPeer(CallGate::kWrite, false);
-  writing_ = false;
-  Close(answers);
-  Advance();
+  Advance([&] {
+    writing_ = false;
+    Close(answers);
+  });
 }
 
 absl::Status StreamCall::Open(uint64_t id) {
@@ -75,9 +90,7 @@ absl::Status StreamCall::Run(Ticket ticket, std::unique_ptr<Job> job, bool wants
 void StreamCall::Send(Answer answer) {
   const auto* error = std::get_if<absl::Status>(&answer.outcome);
   call_->Count(error != nullptr ? *error : absl::OkStatus());
-  const absl::MutexLock lock(mutex_);
-  outbox_.Add(std::move(answer));
-  Advance();
+  Advance([&] { outbox_.Add(std::move(answer)); });
 }
 
 void StreamCall::Withdraw(uint64_t id) {
@@ -85,35 +98,42 @@ void StreamCall::Withdraw(uint64_t id) {
   if (const auto found = by_id_.find(id); found != by_id_.end()) found->second.cancelled = true;
 }
 
-void StreamCall::Nudge() {
-  const absl::MutexLock lock(mutex_);
-  Advance();
+void StreamCall::Advance(absl::FunctionRef<void()> update) {
+  absl::ReleasableMutexLock lock(mutex_);
+  update();
+  if (!started_ || finished_) return;
+  const Operations next = Decide();
+  lock.Release();
+  if (next.write != nullptr) stream_.Write(next.message, next.options, next.write);
+  if (next.read != nullptr) stream_.Read(&request_, next.read);
+  if (next.finish != nullptr) stream_.Finish(next.status, next.finish);
 }
 
-void StreamCall::Advance() {
-  if (!started_ || finished_) return;
-  if (!writing_ && !outbox_.empty()) cancelled_ ? Close(outbox_.Abandon()) : WriteNext();
+StreamCall::Operations StreamCall::Decide() {
+  Operations next;
+  if (cancelled_ && !writing_) Close(outbox_.Abandon());
+  if (!writing_ && !outbox_.empty()) {
+    writing_ = true;
+    call_->AwaitPeer(CallGate::kWrite);
+    next.write = Then([this, answers = outbox_.Write(next.message)](bool ok) {
+      if (!answers.empty()) return OnWritten(ok, answers);
+      Offload([this, ok] { OnWritten(ok, {}); });
+    });
+    if (!outbox_.empty() && !next.message.more())
+      next.options.set_buffer_hint();  // They can share a system call.
+  }
   const absl::Status admitting = call_->Admit();
   if (!reading_ && !input_ended_ && (mid_request_ || (admitting.ok() && open_ < kMostOpenRequests))) {
     reading_ = true;
     call_->AwaitPeer(CallGate::kRead, mid_request_);
-    stream_.Read(&request_, Then([this](bool ok) { OnRead(ok); }));
+    next.read = Then([this](bool ok) { OnRead(ok); });
   }
   if (open_ == 0 && (input_ended_ || !admitting.ok())) {
     finished_ = true;
-    stream_.Finish(wire::ToGrpc(input_ended_ ? absl::OkStatus() : admitting), Then([](bool /*ok*/) {}));
+    next.status = wire::ToGrpc(input_ended_ ? absl::OkStatus() : admitting);
+    next.finish = Then([](bool /*ok*/) {});
   }
-}
-
-void StreamCall::WriteNext() {
-  v1::MatmulStreamResponse message;
-  std::vector<Answer> answers = outbox_.Write(message);
-  grpc::WriteOptions options;
-  if (!outbox_.empty() && !message.more()) options.set_buffer_hint();  // They can share a system call.
-  writing_ = true;
-  call_->AwaitPeer(CallGate::kWrite);
-  stream_.Write(message, options,
-                Then([this, answers = std::move(answers)](bool ok) { OnWritten(ok, answers); }));
+  return next;
 }
 
 void StreamCall::Close(const std::vector<Answer>& answers) {

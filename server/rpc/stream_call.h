@@ -12,8 +12,7 @@
 
 namespace gemmd {
 
-// gRPC allows one read and one write at a time. Every event updates the state and then calls Advance(), which
-// starts whatever has become possible.
+// gRPC allows one read and one write at a time. Answers come from any thread.
 class StreamCall final : public AsyncCall, private StreamParser::Listener {
  public:
   StreamCall(MatmulService& service, const Backend& backend) : service_(service), backend_(backend) {}
@@ -25,10 +24,22 @@ class StreamCall final : public AsyncCall, private StreamParser::Listener {
     std::atomic<bool> cancelled = false;
   };
 
+  // What to ask of gRPC, once the lock is released: a write makes a system call. Each has its tag, or null.
+  struct Operations {
+    void* write = nullptr;
+    void* read = nullptr;
+    void* finish = nullptr;
+    v1::MatmulStreamResponse message;
+    grpc::WriteOptions options;
+    grpc::Status status;
+  };
+
   void Request(grpc::ServerCompletionQueue* queue, void* tag) override;
   void OnStart() override;
   void OnCancel() override;
   void OnRead(bool ok);
+  void Offload(absl::AnyInvocable<void()> step);
+  void Parse(bool ok);
   void OnWritten(bool ok, const std::vector<Answer>& answers);
 
   absl::Status Open(uint64_t id) override;
@@ -36,9 +47,9 @@ class StreamCall final : public AsyncCall, private StreamParser::Listener {
   void Send(Answer answer) override;
   void Withdraw(uint64_t id) override;
 
-  void Nudge() ABSL_LOCKS_EXCLUDED(mutex_);
-  void Advance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void WriteNext() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Calls `update` under the lock, and then starts whatever has become possible.
+  void Advance(absl::FunctionRef<void()> update) ABSL_LOCKS_EXCLUDED(mutex_);
+  Operations Decide() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Close(const std::vector<Answer>& answers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   MatmulService& service_;
@@ -61,7 +72,7 @@ class StreamCall final : public AsyncCall, private StreamParser::Listener {
   bool started_ ABSL_GUARDED_BY(mutex_) = false;
   bool finished_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::optional<CallGate::Call> call_;  // Last, because it may call Nudge() for as long as it exists.
+  std::optional<CallGate::Call> call_;  // Last, because it may call Advance() for as long as it exists.
 };
 
 }  // namespace gemmd

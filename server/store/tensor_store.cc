@@ -2,6 +2,7 @@
 #include "server/store/tensor_store.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -25,14 +26,15 @@ absl::StatusOr<TensorHandle> TensorStore::Put(std::string_view name, const Tenso
   Entry& entry = entries_.try_emplace(name, Entry{tensor, idle_lifetime}).first->second;
   if (entry.tensor->digest != tensor->digest) return OtherContent(*entry.tensor);
   entry.idle_lifetime = std::max(entry.idle_lifetime, idle_lifetime);
-  entry.last_used = clock_.TimeNow();
+  entry.last_used_ns = absl::ToUnixNanos(clock_.TimeNow());
   return entry.tensor;
 }
 
 absl::StatusOr<TensorHandle> TensorStore::Get(std::string_view name, std::string_view digest) {
-  const absl::MutexLock lock(mutex_);
+  const absl::ReaderMutexLock lock(mutex_);
   ABSL_ASSIGN_OR_RETURN(const auto found, Find(name, digest));
-  found->second.last_used = clock_.TimeNow();
+  std::atomic_ref(found->second.last_used_ns)
+      .store(absl::ToUnixNanos(clock_.TimeNow()), std::memory_order_relaxed);
   return found->second.tensor;
 }
 
@@ -63,7 +65,7 @@ void TensorStore::Expire() {
   const absl::Time now = clock_.TimeNow();
   absl::erase_if(entries_, [&](const auto& named) {
     const Entry& entry = named.second;
-    if (now - entry.last_used < entry.idle_lifetime) return false;
+    if (now - absl::FromUnixNanos(entry.last_used_ns) < entry.idle_lifetime) return false;
     expired.push_back(entry.tensor);
     return true;
   });

@@ -41,12 +41,12 @@ class TensorStore {
   struct Entry {
     TensorHandle tensor;
     absl::Duration idle_lifetime;
-    absl::Time last_used;
+    int64_t last_used_ns;  // Readers share the lock, so they write it atomically.
   };
   using Entries = absl::btree_map<std::string, Entry>;
 
   absl::StatusOr<Entries::iterator> Find(std::string_view name, std::string_view digest)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+      ABSL_SHARED_LOCKS_REQUIRED(mutex_);
 
   absl::Clock& clock_;
   mutable absl::Mutex mutex_;

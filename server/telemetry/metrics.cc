@@ -3,26 +3,17 @@
 #include <string>
 
 namespace gemmd {
-namespace {
-
-prometheus::Histogram::BucketBoundaries Powers(double first, double factor, int count) {
-  prometheus::Histogram::BucketBoundaries bounds = {first};
-  while (std::ssize(bounds) < count) bounds.push_back(bounds.back() * factor);
-  return bounds;
-}
-
-}  // namespace
 
 Metrics::Metrics(const Resources& resources, const Registry& kernels)
     : requests_(prometheus::BuildCounter()
                     .Name("gemmd_requests_total")
                     .Help("Answered requests. On a stream, each request counts.")
                     .Register(registry_)),
-      batch_size_(&prometheus::BuildHistogram()
-                       .Name("gemmd_batch_size")
-                       .Help("Requests in each batch.")
-                       .Register(registry_)
-                       .Add({}, Powers(1, 2, 9))) {
+      batch_size_(std::make_unique<ShardedHistogram>(prometheus::BuildHistogram()
+                                                         .Name("gemmd_batch_size")
+                                                         .Help("Requests in each batch.")
+                                                         .Register(registry_),
+                                                     prometheus::Labels(), 1, 9)) {
   const auto gauges = [&](const char* name, const char* help) -> auto& {
     return prometheus::BuildGauge().Name(name).Help(help).Register(registry_);
   };
@@ -42,7 +33,8 @@ Metrics::Metrics(const Resources& resources, const Registry& kernels)
                      .Help("The timing in replies.")
                      .Register(registry_);
   for (size_t i = 0; i < stages_.size(); ++i) {
-    stages_[i] = &stages.Add({{"stage", std::string(kTimingStages[i].first)}}, Powers(2e-6, 2, 22));
+    stages_[i] = std::make_unique<ShardedHistogram>(
+        stages, prometheus::Labels{{"stage", std::string(kTimingStages[i].first)}}, 2e-6);
   }
 
   auto& used = gauges("gemmd_budget_used_bytes", "Bytes reserved.");
@@ -80,6 +72,8 @@ void Metrics::CountReply(const Reply& reply) {
 
 std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   for (const auto& [gauge, sample] : sampled_) gauge->Set(static_cast<double>(sample()));
+  for (const auto& stage : stages_) stage->Flush();
+  batch_size_->Flush();
   return registry_.Collect();
 }
 

@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -18,6 +19,7 @@
 #include "kernels/registry.h"
 #include "server/engine/job.h"
 #include "server/engine/resources.h"
+#include "server/telemetry/sharded_histogram.h"
 
 namespace gemmd {
 
@@ -55,8 +57,8 @@ class Metrics final : public prometheus::Collectable {
   std::array<std::array<std::atomic<prometheus::Counter*>, kCodes>, kMethods>
       request_counters_{};  // Made on first use.
   absl::flat_hash_map<std::string_view, prometheus::Counter*> products_;
-  std::array<prometheus::Histogram*, kTimingStages.size()> stages_{};
-  prometheus::Histogram* batch_size_;
+  std::array<std::unique_ptr<ShardedHistogram>, kTimingStages.size()> stages_;
+  std::unique_ptr<ShardedHistogram> batch_size_;
   std::vector<std::pair<prometheus::Gauge*, std::function<int64_t()>>> sampled_;
 };
 

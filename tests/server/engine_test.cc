@@ -236,14 +236,18 @@ TEST_P(EngineTest, ShortJobsRunWhileEveryStreamForLongOnesIsTaken) {
   EXPECT_THAT(behind.get(), IsOk());
 }
 
-TEST_P(EngineTest, AThreadThatHelpsAnswersItsOwnShortJob) {
-  const std::promise<void> hold = HoldStream();  // It keeps the lane's thread, but not its stream.
+TEST_P(EngineTest, AThreadThatHelpsAnswersItsOwnShortJobOnAGpu) {
+  std::promise<void> hold = HoldStream();  // It keeps the lane's thread, but not its stream.
   std::unique_ptr<Job> job = RowsJob(1);
-  std::thread::id answered_on;
-  job->done = [&](const absl::StatusOr<Reply>& /*reply*/) { answered_on = std::this_thread::get_id(); };
+  std::promise<std::thread::id> promise;
+  std::future<std::thread::id> answered_on = promise.get_future();
+  job->done = [promise = std::move(promise)](const absl::StatusOr<Reply>& /*reply*/) mutable {
+    promise.set_value(std::this_thread::get_id());
+  };
   ASSERT_THAT(engine_->Enqueue(std::move(job)), IsOk());
   engine_->Help();
-  EXPECT_EQ(answered_on, std::this_thread::get_id());
+  hold.set_value();
+  EXPECT_EQ(answered_on.get() == std::this_thread::get_id(), device().info().is_gpu());
 }
 
 TEST_P(EngineTest, UnreadRepliesHoldABoundedNumberOfPinnedBuffers) {

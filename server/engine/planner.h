@@ -1,0 +1,49 @@
+// Checks and plans products, and remembers the outcome: ranking the kernels takes longer than a small one
+// runs.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/synchronization/mutex.h"
+#include "kernels/registry.h"
+
+namespace gemmd {
+
+struct PlannedProduct {
+  Product product;
+  Plan plan;
+};
+
+// Thread-safe. The registry must outlive it.
+class Planner {
+ public:
+  explicit Planner(const Registry& registry) : registry_(registry) {}
+
+  // `kernel` is empty, or names the one to force.
+  absl::StatusOr<PlannedProduct> Plan(const Operands<TensorSpec>& operands, const MatmulOptions& options,
+                                      std::string_view kernel) ABSL_LOCKS_EXCLUDED(mutex_);
+
+ private:
+  struct Key {
+    bool operator==(const Key& other) const;
+
+    template <typename H>
+    friend H AbslHashValue(H state, const Key& key) {
+      const Operands<TensorSpec>& specs = key.operands;
+      return H::combine(std::move(state), specs.a.shape, specs.b.shape, specs.a.dtype, specs.b.dtype,
+                        key.options.alpha, key.options.beta);
+    }
+
+    Operands<TensorSpec> operands;
+    MatmulOptions options;
+    std::string kernel;
+  };
+
+  const Registry& registry_;
+  absl::Mutex mutex_;
+  absl::node_hash_map<Key, PlannedProduct> known_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace gemmd
