@@ -15,6 +15,7 @@ function(add_test_program name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
+add_subdirectory(load)
 add_test_program(tensor_test
   SOURCES tensor/files_test.cc tensor/product_test.cc tensor/scalar_test.cc proto/wire_test.cc
   LIBRARIES gemmd_proto)

@@ -43,6 +43,7 @@ void MeasureBesideLarge(const Trial& trial, const load::Target& large, Recorder&
 }
 
 double IdleCores(const ServerProcess& server, absl::Duration duration) {
+  absl::SleepFor(absl::Milliseconds(500));  // Threads spin for a while after their last work.
   const absl::Duration before = server.CpuTime();
   absl::SleepFor(duration);
   return absl::FDivDuration(server.CpuTime() - before, duration);
@@ -91,7 +92,6 @@ absl::Status Compare(const Settings& settings, Recorder& recorder) {
     }
   }
   if (gemmd != nullptr && Matches(settings.loads, kIdle)) {
-    absl::SleepFor(settings.base.warm_up);
     recorder.results().idle_cores = IdleCores(*gemmd->process(), settings.base.duration);
   }
   return absl::OkStatus();

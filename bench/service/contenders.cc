@@ -67,10 +67,11 @@ absl::Status StartPeers(const Settings& settings, std::vector<Contender>& conten
                           StartPeer(settings, name, std::move(command), protocol, key));
     return absl::OkStatus();
   };
-  ABSL_RETURN_IF_ERROR(start("echo", {"/proc/self/exe", "serve-echo"}, RowsProtocol));
-  ABSL_RETURN_IF_ERROR(start(
-      "python", {"env", "python3", "-B", settings.peers / "python_server.py", weight_path}, RowsProtocol));
-  return start("triton", {"env", "bash", settings.peers / "triton_server.sh", weight_path}, TritonProtocol);
+  ABSL_RETURN_IF_ERROR(
+      start("echo", {std::filesystem::read_symlink("/proc/self/exe"), "serve-echo"}, RowsProtocol));
+  ABSL_RETURN_IF_ERROR(
+      start("python", {"python3", "-B", settings.peers / "python_server.py", weight_path}, RowsProtocol));
+  return start("triton", {"bash", settings.peers / "triton_server.sh", weight_path}, TritonProtocol);
 }
 
 }  // namespace

@@ -22,8 +22,7 @@ load::Recipe Layer(int64_t width, DType weight, int64_t rows, double share) {
 
 absl::StatusOr<std::shared_ptr<GemmdServer>> GemmdServer::Start(const Settings& settings,
                                                                 const std::vector<std::string>& flags) {
-  std::vector<std::string> command = {"env"};
-  std::ranges::copy(settings.gemmd_environment, std::back_inserter(command));
+  std::vector<std::string> command = settings.gemmd_environment;
   command.insert(command.end(), {settings.gemmd, "--metrics-listen=none"});
   std::ranges::copy_if(settings.gemmd_flags, std::back_inserter(command), [&](const std::string& flag) {
     return std::ranges::find(flags, FlagName(flag), FlagName) == flags.end();

@@ -22,6 +22,7 @@ constexpr int64_t kOverloadRowsBytes = kMiB;  // Each way.
 // Of all the GPUs and all their processes, because a container hides which process is which. 0 without a GPU.
 int64_t GpuBytesInUse() {
   const std::unique_ptr<FILE, int (*)(FILE*)> output(
+      // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
       popen("nvidia-smi --query-gpu=memory.used --format=csv,noheader,nounits 2>/dev/null", "r"), pclose);
   std::array<char, 64> line{};
   int64_t total = 0;

@@ -16,7 +16,8 @@ namespace gemmd::bench {
 // It is stopped on destruction, or when the thread that started it ends.
 class ServerProcess {
  public:
-  // Runs `command` with --listen=127.0.0.1:PORT added, and does not wait. Its output goes to `log`.
+  // Runs `command`, which may start with NAME=VALUE words, with --listen=127.0.0.1:PORT added. It does not
+  // wait.
   static absl::StatusOr<std::shared_ptr<ServerProcess>> Start(std::vector<std::string> command,
                                                               std::filesystem::path log);
   ServerProcess(pid_t id, uint16_t port, std::filesystem::path log)

@@ -74,7 +74,7 @@ def split(message: bytes) -> tuple[memoryview, memoryview]:
 
 async def serve(layer: Layer, address: str) -> None:
     service = Service(layer)
-    methods = {
+    methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
         "Call": grpc.unary_unary_rpc_method_handler(service.call),
         "Stream": grpc.stream_stream_rpc_method_handler(service.stream),
     }

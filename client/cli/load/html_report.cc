@@ -106,9 +106,12 @@ std::string LatencyAgainstThroughput(const std::vector<Outcome>& answered) {
 
 // As HdrHistogram plots it: each further nine takes the same width.
 std::string Distributions(const std::vector<Outcome>& answered) {
-  const Axis x = {.title = "percentile",
-                  .logarithmic = true,
-                  .ticks = {{1, "min"}, {2, "50"}, {10, "90"}, {100, "99"}, {1e3, "99.9"}, {1e4, "99.99"}}};
+  Axis x = {.title = "percentile",
+            .logarithmic = true,
+            .ticks = {{1, "min"}, {2, "50"}, {10, "90"}, {100, "99"}, {1e3, "99.9"}, {1e4, "99.99"}}};
+  const auto answers = [](const Outcome& step) { return static_cast<double>(step.total.counts.answered); };
+  const double most = answers(*std::ranges::max_element(answered, {}, answers));
+  while (x.ticks.size() > 2 && x.ticks.end()[-2].value >= most) x.ticks.pop_back();
   std::vector<Series> series;
   for (size_t i = 0, count = std::min(answered.size(), kMostDistributions); i < count; ++i) {
     const size_t gaps = std::max<size_t>(count - 1, 1);
@@ -117,7 +120,7 @@ std::string Distributions(const std::vector<Outcome>& answered) {
                    .color = absl::StrCat("oklch(0.64 0.16 ", 265 - 240 * i / gaps, ")")};
     for (const double percentile : kPercentiles) {
       const double one_in = percentile < 100 ? 100 / (100 - percentile) : std::numeric_limits<double>::max();
-      if (one_in > static_cast<double>(step.total.counts.answered)) break;
+      if (one_in > answers(step)) break;
       const double latency = step.total.LatencyUs(percentile);
       line.points.push_back(
           {one_in, latency, absl::StrCat(line.name, ": p", percentile, " ", Time(latency))});
@@ -152,8 +155,7 @@ std::string Stages(const std::vector<Outcome>& answered) {
     rows += Row(cells);
   }
   Cells headings = {"load", "batch"};
-  for (size_t i = 0; i < names.size(); ++i)
-    headings.push_back("<span class='legend'>" + LegendEntry(Color(i), names[i]) + "</span>");
+  for (size_t i = 0; i < names.size(); ++i) headings.push_back(LegendEntry(Color(i), names[i]));
   headings.push_back("share of the mean latency");
   return Section(
       "Where the time goes",

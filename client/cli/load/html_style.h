@@ -36,7 +36,7 @@ tr.part td { color: var(--soft) }
 tr.part td:first-child { padding-left: 16px }
 .kinds td:first-child { white-space: normal }
 .legend { display: flex; flex-wrap: wrap; gap: 2px 18px; margin-bottom: 4px; font-size: 13px }
-.legend i { display: inline-block; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px }
+.legend i, th i { display: inline-block; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px }
 .bar { display: flex; width: 260px; height: 14px; margin-left: auto; overflow: hidden; border-radius: 3px }
 svg { display: block; min-width: 640px; font-size: 12px; fill: var(--soft) }
 .grid { stroke: var(--rule) }

@@ -36,9 +36,10 @@ absl::StatusOr<std::vector<T>> ParseList(std::string_view list, T most) {
       ABSL_ASSIGN_OR_RETURN(step, ParseNumber(rest.substr(plus + 1), most));
     }
     // The margin keeps a sum's rounding from repeating the last value.
-    for (T value = first; value < last * (1 - 1e-9) && values.size() < kMostSteps;
-         value += step > 0 ? step : value) {
+    T value = first;
+    while (value < last * (1 - 1e-9) && values.size() < kMostSteps) {
       values.push_back(value);
+      value += step > 0 ? step : value;
     }
     values.push_back(last);
     if (values.size() > kMostSteps) return Invalid("a sweep has at most ", kMostSteps, " steps");
