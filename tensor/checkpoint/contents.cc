@@ -46,22 +46,21 @@ std::vector<fs::path> ShardsLike(const fs::path& path) {
   return shards;
 }
 
-absl::Status Add(std::string key, SavedTensor tensor, Contents& contents) {
-  const fs::path file = tensor.bytes.path();
-  const auto [entry, added] = contents.tensors.try_emplace(std::move(key), std::move(tensor));
+absl::Status Add(const std::string& key, const SavedTensor& tensor, Contents& contents) {
+  const auto [entry, added] = contents.tensors.try_emplace(key, tensor);
   if (added) return absl::OkStatus();
-  return Invalid(Quoted(entry->first), " is in both ", Quoted(entry->second.bytes.path().native()), " and ",
-                 Quoted(file.native()), "; name the file to load, or move one away");
+  return Invalid(Quoted(key), " is in both ", Quoted(entry->second.bytes.path().native()), " and ",
+                 Quoted(tensor.bytes.path().native()), "; name the file to load, or move one away");
 }
 
 absl::Status AddNpy(const fs::path& path, Contents& contents) {
-  ABSL_ASSIGN_OR_RETURN(SavedTensor tensor, InspectNpy(path));
-  return Add(path.stem(), std::move(tensor), contents);
+  ABSL_ASSIGN_OR_RETURN(const SavedTensor tensor, InspectNpy(path));
+  return Add(path.stem(), tensor, contents);
 }
 
 absl::Status AddSafetensors(const fs::path& path, Contents& contents) {
-  ABSL_ASSIGN_OR_RETURN(SavedTensors tensors, OpenSafetensors(path));
-  for (auto& [key, tensor] : tensors) ABSL_RETURN_IF_ERROR(Add(key, std::move(tensor), contents));
+  ABSL_ASSIGN_OR_RETURN(const SavedTensors tensors, OpenSafetensors(path));
+  for (const auto& [key, tensor] : tensors) ABSL_RETURN_IF_ERROR(Add(key, tensor, contents));
   return absl::OkStatus();
 }
 
@@ -163,7 +162,7 @@ absl::Status AddPath(fs::path path, Contents& contents) {
   if (IsIndex(path)) return AddIndexed(path, contents).status();
   if (ShardsLike(path).size() > 1)
     contents.notes.push_back(absl::StrCat(Quoted(path.native()), " is one shard; name its folder for all"));
-  const absl::Status status = AddSafetensors(path, contents);
+  absl::Status status = AddSafetensors(path, contents);
   if (IsSafetensors(path) || !absl::IsInvalidArgument(status)) return status;
   return Invalid(status.message(), ". ", kFormats);
 }

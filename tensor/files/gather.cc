@@ -103,7 +103,7 @@ absl::Status MapAndCopy(const FileSpan& file, StridedBlock block, char* to, cons
     const auto access =
         used_bytes * 8 < spanned_bytes ? FileSpan::Access::kFewPages : FileSpan::Access::kMostPages;
     ABSL_ASSIGN_OR_RETURN(absl::Cord mapped, file.Subspan(block.offset, spanned_bytes).Map(access));
-    CopyMapped(block, mapped.Flatten().data(), to, to_strides, 0);
+    CopyMapped(block, &mapped.Flatten().front(), to, to_strides, 0);
     return absl::OkStatus();
   }
   const int64_t half = block.shape[longest] / 2;
