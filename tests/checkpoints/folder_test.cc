@@ -185,9 +185,10 @@ TEST(LayersTest, OnlyUnquantizedMatricesAreConverted) {
   const fs::path folder = CopySample("awq");
   Change(folder, {{"head.weight", Matrix()}});
   const Checkpoint checkpoint = Checkpoint::Open(folder, {.store_as = kInt4, .group_size = 64}).value();
-  std::vector<std::optional<DType>> conversions;
-  for (const CheckpointTensor& tensor : checkpoint.tensors) conversions.push_back(tensor.store_as);
-  EXPECT_THAT(conversions, ElementsAre(kInt4, std::nullopt, std::nullopt));
+  const auto stored_as = [](std::optional<DType> dtype) {
+    return testing::Field(&CheckpointTensor::store_as, dtype);
+  };
+  EXPECT_THAT(checkpoint.tensors, ElementsAre(stored_as(kInt4), stored_as({}), stored_as({})));
   EXPECT_THAT(checkpoint.notes.back(), HasSubstr("leaves 1 quantized"));
   EXPECT_THAT(LoadAll(folder, {.group_size = 64}), IsInvalid("needs --store-as=int4"));
   EXPECT_THAT(LoadAll(folder, {.transpose = true}), IsInvalid("need an unquantized tensor"));

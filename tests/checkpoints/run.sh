@@ -19,5 +19,6 @@ if ! cmp -s "$here/requirements-older.txt" "$older/.installed"; then
   cp "$here/requirements-older.txt" "$older/.installed"
 fi
 
+export TORCHDYNAMO_DISABLE=1 # Compiling takes far longer than these small layers do.
 if [[ $1 == --samples ]]; then exec python "$here/make_samples.py"; fi
 PATH=$(realpath "$1"):$PATH exec python -m pytest -p no:cacheprovider "$here" "${@:2}"

@@ -35,6 +35,34 @@ def test_sharded_model(load, tmp_path, model_type):
     assert_same_layers(load(tmp_path), model)
 
 
+def test_model_that_gptqmodel_quantized(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPTQMODEL_CPU_WORKERS", "2")  # Its own choice is too few on two cores.
+    monkeypatch.chdir(tmp_path)  # It writes logs there.
+    from gptqmodel import BACKEND, GPTQModel, QuantizeConfig
+
+    dense, quantized = str(tmp_path / "dense"), str(tmp_path / "quantized")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer.save_pretrained(dense)
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 1, "num_attention_heads": 4}
+    config = transformers.LlamaConfig(vocab_size=len(tokenizer), **sizes)
+    transformers.LlamaForCausalLM(config).half().save_pretrained(dense)
+    settings = QuantizeConfig(
+        group_size=32, sym=False, desc_act=True, offload_to_disk=False, pack_impl="original"
+    )
+    model = GPTQModel.load(dense, settings, device="cpu")
+    texts = [{"input_ids": ids, "attention_mask": [1] * 64} for ids in torch.randint(5000, (8, 64)).tolist()]
+    model.quantize(texts, backend=BACKEND.GPTQ_TORCH)
+    model.save(quantized)
+
+    server = load(quantized)
+    model = GPTQModel.load(quantized, device="cpu", dtype=torch.float16, backend=BACKEND.GPTQ_TORCH).model
+    layers = {name: layer for name, layer in model.named_modules() if hasattr(layer, "qweight")}
+    assert len(layers) == 7
+    for name, layer in layers.items():
+        expected = layer.dequantize_weight().T
+        assert torch.equal(server.result("get", name).to(expected.dtype), expected), name
+
+
 def download(name):
     return Path(snapshot_download(name, allow_patterns=["config.json", "model.safetensors"]))
 
