@@ -20,7 +20,7 @@ namespace {
 
 // Importing PyTorch from a cold disk is slow.
 constexpr absl::Duration kStartTimeout = absl::Minutes(3);
-constexpr absl::Duration kStopTimeout = absl::Seconds(5);
+constexpr absl::Duration kStopTimeout = absl::Seconds(15);
 constexpr size_t kLogTailBytes = 2000;
 
 // Binds or connects a socket to a loopback port, closes it, and returns the port that it had itself.

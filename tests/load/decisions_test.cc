@@ -44,11 +44,12 @@ TEST(ScheduleTest, ArrivalsArePoisson) {
 }
 
 TEST(ScheduleTest, ALateRequestIsTimedFromWhenItWasDue) {
-  Schedule schedule({.rate = 100, .duration = Seconds(10)}, {1}, 0);
+  Schedule schedule({.rate = 1000, .duration = Seconds(10)}, {1}, 0);
   const absl::Duration due = schedule.next_arrival();
   EXPECT_FALSE(schedule.Next(due - absl::Nanoseconds(1)));
+  EXPECT_EQ(schedule.Backlog(due + Milliseconds(9)), 0);
   EXPECT_EQ(schedule.Next(Seconds(9))->due, due);
-  EXPECT_NEAR(schedule.Backlog(Seconds(99)), 1000, 20);
+  EXPECT_NEAR(schedule.Backlog(Seconds(99)), 10'000, 20);
 }
 
 TEST(ScheduleTest, ProbesAreDrawnByTheirShares) {

@@ -36,4 +36,4 @@ TEXT
 
 exec "$triton/bin/tritonserver" --model-repository="$folder/models" --backend-directory="$folder/backends" \
   --grpc-address="${address%:*}" --grpc-port="${address##*:}" --allow-http=false --allow-metrics=false \
-  --disable-auto-complete-config --log-info=false --exit-timeout-secs=1
+  --disable-auto-complete-config --log-info=false

@@ -28,6 +28,7 @@ bool Schedule::Over(absl::Duration now) const {
 
 int64_t Schedule::Backlog(absl::Duration now) const {
   const absl::Duration behind = std::min(now, load_.warm_up + load_.duration) - next_arrival_;
+  if (behind < absl::Milliseconds(10)) return 0;  // A thread that woke late at the very end.
   const auto arrivals = static_cast<int64_t>(absl::ToDoubleSeconds(behind) * load_.rate);
   return std::clamp<int64_t>(arrivals, 0, load_.requests - measured_);
 }
