@@ -34,6 +34,10 @@ add_dependencies(end_to_end_test gemmd gemmctl)
 add_subdirectory(checkpoints)
 
 add_subdirectory(python)
+add_test(NAME Examples.RunAgainstTheInstalledPackage
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/installed_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_PREFIX_PATH})
+add_test(NAME Inference.WorksWithTritonsClients
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/inference/run.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_test(NAME Environment.FetchesAndChecksMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/environment_test.sh)
 add_test(NAME Sass.HasWgmmaAndNoSpills
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sass_test.sh ${CMAKE_PREFIX_PATH}/bin

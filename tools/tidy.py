@@ -20,6 +20,7 @@ FLAGS = [
     f"--gcc-toolchain={ENV}",
     f"--sysroot={ENV}/x86_64-conda-linux-gnu/sysroot",
     f"-I{ROOT}",
+    f"-I{ROOT}/client/cpp/include",
     f"-isystem{ROOT}/build/release/proto",
     f"-isystem{ENV}/include",
     f"-isystem{CUDA}/include",

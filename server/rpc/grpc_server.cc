@@ -16,8 +16,6 @@ constexpr int kMostCallsOnAConnection = 1024;
 constexpr int kMostBlockingCalls = 4 * MatmulService::kMostTransfers;
 constexpr absl::Duration kLingering = absl::Milliseconds(250);
 
-int Knob(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }  // KNOB
-
 }  // namespace
 
 std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Address& address) {
@@ -38,12 +36,8 @@ std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Addr
       .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection)
       .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would silently share the port.
-  if (int v = Knob("K_FRAME", 0)) builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, v);        // KNOB
-  if (int v = Knob("K_WIN", 0)) builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, v);  // KNOB
-  if (int v = Knob("K_READ", 0)) builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, v);      // KNOB
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  for (int i = 0; i < Knob("Q", std::clamp(cores / 2, 2, 16)); ++i)
-    self->loops_.emplace_back(builder, backend.engine);
+  for (int i = 0; i < std::clamp(cores / 2, 2, 16); ++i) self->loops_.emplace_back(builder, backend.engine);
   self->server_ = builder.BuildAndStart();
   if (self->server_ == nullptr) return nullptr;
 

@@ -1,0 +1,5 @@
+include(CMakeFindDependencyMacro)
+foreach(package absl re2 Protobuf gRPC nlohmann_json)
+  find_dependency(${package} CONFIG)
+endforeach()
+include(${CMAKE_CURRENT_LIST_DIR}/gemmd-targets.cmake)
