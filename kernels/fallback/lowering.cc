@@ -101,6 +101,18 @@ void ChoosePanels(const Problem& problem, const BlasTraits& traits, Lowering& lo
   lowering.matrices = std::clamp<int64_t>(bytes / largest, 1, std::min(problem.batch, kMostMatrices));
 }
 
+// With a long K and too few tiles for half the GPU, the library waits on loads and not on arithmetic.
+double FewTilesNanoseconds(const Problem& problem, const Lowering& lowering) {
+  constexpr int64_t kTileSide = 128;
+  constexpr int64_t kLineBytes = 128;
+  const int64_t tiles = problem.batch * CeilDiv(problem.m(), kTileSide) * CeilDiv(problem.n(), kTileSide);
+  const int64_t row_bytes = ByteCount(lowering.a.dtype, problem.k());
+  const int64_t lines = row_bytes / kLineBytes;
+  if (tiles >= 66 || lines < 24) return 0;
+  const double each_tile = row_bytes % kLineBytes == 0 ? 2.5 : 3.9;
+  return static_cast<double>(lines) * std::max(100.0, each_tile * static_cast<double>(tiles));
+}
+
 }  // namespace
 
 Lowering Lower(const Problem& problem, const BlasTraits& traits, bool steady) {
@@ -125,8 +137,8 @@ Lowering Lower(const Problem& problem, const BlasTraits& traits, bool steady) {
 }
 
 double PredictNanoseconds(const Problem& problem, const Lowering& lowering) {
-  constexpr double kStart = 4000;  // It also stands for the tiles that a small product leaves empty.
-  constexpr double kBytesPerNanosecond = 2900;
+  constexpr double kStart = 2900;  // It also stands for the tiles that a small product leaves empty.
+  constexpr double kBytesPerNanosecond = 2600;
   const int bits = Bits(lowering.a.dtype);
   double rate = bits == 8          ? 1400e3
                 : bits == 16       ? 790e3
@@ -143,11 +155,14 @@ double PredictNanoseconds(const Problem& problem, const Lowering& lowering) {
   const int64_t a = problem.batch * problem.m() * problem.k();
   const int64_t b = problem.batch * problem.n() * problem.k();
   const int64_t d = problem.batch * problem.m() * problem.n();
-  const double arithmetic = 2 * static_cast<double>(d) * static_cast<double>(problem.k()) / rate;
+  const double arithmetic = std::max(2 * static_cast<double>(d) * static_cast<double>(problem.k()) / rate,
+                                     FewTilesNanoseconds(problem, lowering));
   const double memory =
       (static_cast<double>(a + b) * bits / 8 + static_cast<double>(ByteCount(problem.d.dtype, d))) /
       kBytesPerNanosecond;
-  return kStart + std::hypot(arithmetic, memory) + (lowering.a.copy ? ElementwiseNanoseconds(a) : 0) +
+  // The two overlap, but not perfectly.
+  const double both = std::cbrt(std::pow(arithmetic, 3) + std::pow(memory, 3));
+  return kStart + both + (lowering.a.copy ? ElementwiseNanoseconds(a) : 0) +
          (lowering.b.copy ? ElementwiseNanoseconds(b) : 0) +
          (lowering.direct ? 0 : ElementwiseNanoseconds(d));
 }

@@ -16,6 +16,7 @@ class Output {
       : rows_(static_cast<int>(problem.m())),
         columns_(static_cast<int>(problem.n())),
         simple_(!problem.c && problem.activation == Activation::kNone),
+        in_fours_(columns_ % 4 == 0 && reinterpret_cast<uintptr_t>(problem.d.origin()) % sizeof(uint2) == 0),
         epilogue_(Epilogue::Of(problem, HasOuterScales(problem.a), false)) {}
 
   __device__ int rows() const { return rows_; }
@@ -36,10 +37,27 @@ class Output {
   }
   __device__ DType dtype() const { return epilogue_.d.dtype; }
 
+  // Calls `body` with a pointer to D's first element.
+  template <typename Body>
+  __device__ void WithResultType(Body body) const {
+    if (dtype() == DType::kBFloat16) {
+      body(At<__nv_bfloat16>(0, 0));
+    } else if (dtype() == DType::kFloat32) {
+      body(At<float>(0, 0));
+    } else {
+      body(At<__half>(0, 0));
+    }
+  }
+
   // Applies the factors of an octet's two rows, and the biases of its two channels.
   __device__ static float4 Scale(const float4& sums, float2 factors, float2 bias) {
     return {fmaf(sums.x, factors.x, bias.x), fmaf(sums.y, factors.y, bias.x), fmaf(sums.z, factors.x, bias.y),
             fmaf(sums.w, factors.y, bias.y)};
+  }
+
+  __device__ static float4 Activated(Activation activation, const float4& octet) {
+    return {Activate(activation, octet.x), Activate(activation, octet.y), Activate(activation, octet.z),
+            Activate(activation, octet.w)};
   }
 
   // These take a warp's 16 columns of some octets of rows, laid out as Sums are, from (`row`, `column`) on.
@@ -54,25 +72,22 @@ class Output {
       const auto activation = static_cast<Activation>(index);
       if (epilogue_.activation != activation) continue;
 #pragma unroll
-      for (float4& octet : octets) {
-        octet = {Activate(activation, octet.x), Activate(activation, octet.y), Activate(activation, octet.z),
-                 Activate(activation, octet.w)};
-      }
+      for (float4& octet : octets) octet = Activated(activation, octet);
     }
   }
 
   // Passes over what lies outside D.
   template <int kOctets>
   __device__ void Store(const float4 (&octets)[kOctets], int row, int column) const {
-    row += LaneIndex() % 4 * 2;
-    column += LaneIndex() / 4;
-    if (dtype() == DType::kBFloat16) {
-      Write<__nv_bfloat16>(octets, row, column);
-    } else if (dtype() == DType::kFloat32) {
-      Write<float>(octets, row, column);
-    } else {
-      Write<__half>(octets, row, column);
-    }
+    WithResultType([&]<typename T>(T* result) {
+      if constexpr (sizeof(T) == 2) {
+        if (in_fours_) return WriteFours<T>(octets, row, column);
+      }
+      ForEachElement(octets, row + LaneIndex() % 4 * 2, column + LaneIndex() / 4, columns_,
+                     [&](float value, int64_t offset, bool inside) {
+                       StoreIf(inside, result + offset, RoundPair<T>({value, value}).x);
+                     });
+    });
   }
 
  private:
@@ -105,16 +120,26 @@ class Output {
     });
   }
 
+  // Transposes each octet, so that one instruction writes eight whole sectors.
   template <typename T, int kOctets>
-  __device__ void Write(const float4 (&octets)[kOctets], int row, int column) const {
-    ForEachElement(octets, row, column, columns_, [&](float value, int64_t offset, bool inside) {
-      StoreIf(inside, At<T>(0, 0) + offset, RoundPair<T>({value, value}).x);
-    });
+  __device__ void WriteFours(const float4 (&octets)[kOctets], int row, int column) const {
+    const bool odd = LaneIndex() % 2 == 1;
+    row += LaneIndex() / 4;
+    column += (odd ? 8 : 0) + (LaneIndex() & 2) * 2;
+#pragma unroll
+    for (int i = 0; i < kOctets; ++i, row += 8) {
+      const uint32_t left = Transpose(Pack<T>(octets[i].x, octets[i].y));
+      const uint32_t right = Transpose(Pack<T>(octets[i].z, octets[i].w));
+      const uint32_t other = __shfl_xor_sync(~0U, odd ? left : right, 1);
+      if (row < rows_ && column < columns_)
+        *reinterpret_cast<uint2*>(At<T>(row, column)) = odd ? uint2{other, right} : uint2{left, other};
+    }
   }
 
   int rows_;
   int columns_;
-  bool simple_;  // Nothing follows the bias.
+  bool simple_;    // Nothing follows the bias.
+  bool in_fours_;  // Four 16-bit elements can be stored as one.
   Epilogue epilogue_;
 };
 

@@ -94,6 +94,17 @@ __device__ inline auto RoundPair(float2 values) {
   }
 }
 
+template <typename T>
+__device__ inline uint32_t Pack(float low, float high) {
+  return BitCast<uint32_t>(RoundPair<T>({low, high}));
+}
+
+// An 8×8 matrix of 16-bit elements, of which each lane holds two.
+__device__ inline uint32_t Transpose(uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
 // Exact for a power of two.
 __device__ inline float Reciprocal(float value) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));

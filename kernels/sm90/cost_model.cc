@@ -1,5 +1,5 @@
-// The constants were fitted to 5,400 timed launches on some thirty weights. On those, the choice is on
-// average within 3% of the fastest launch.
+// The constants were fitted to timed launches: some thirty INT4 weights, and 160 dense products. On those,
+// the choice is on average about 3% behind the fastest launch.
 #include "kernels/sm90/cost_model.h"
 
 #include <algorithm>
@@ -15,17 +15,17 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 
 // Times are in nanoseconds.
 constexpr double kBytesPerNanosecond = 3400;  // Above memory's rate, since blending adds to it.
+// Memory is this much slower for a dense weight, if it is read only 128 bytes of a row at a time.
+constexpr double kOneLane = 1.05;
+constexpr int64_t kStaysInL2 = 24 * kMiB;
 constexpr double kSplitKStart = 860;
+constexpr double kLateStart = 1000;
 constexpr double kStoreRow = 16.4;
 constexpr double kSendRow = 4.7;  // For each warpgroup's sums, if they go to another block.
 constexpr double kEachRange = 35;
 constexpr double kPersistentStart = 2100;
 constexpr double kStoreTallTile = 760;
 constexpr double kExchangeEachRange = 1470;
-
-// How many clusters of each size fit 132 multiprocessors, since a cluster must lie within one GPC. Cards of
-// one model differ in this, so asking the driver would let their results differ too.
-constexpr std::array kClustersIn132 = {0, 132, 66, 39, 30, 22, 17, 15, 15};
 
 // Each is the best for some weight of 65 to 512 rows.
 constexpr std::array kManyRowShapes = {SplitKConfig{.order = {1, 1}, .tiles = 2},
@@ -42,27 +42,37 @@ void KeepFaster(LaunchChoice& best, const LaunchChoice& other) {
 
 }  // namespace
 
-int CostModel::ResidentClusters(int blocks) const {
-  return std::max(kClustersIn132[blocks] * processors_ / 132, 1);
+double CostModel::WithTransfers(double arithmetic, int64_t m, double loaded_bytes, double passes) const {
+  auto bytes = static_cast<double>(shape_.tiles * shape_.steps * shape_.slot_bytes);
+  if (shape_.dense) {
+    // A, and a 16-bit D. Mixed in among the weights, each of their bytes costs about two.
+    const int64_t others = m * (shape_.steps * kSwizzleBytes + 2 * shape_.tiles * kTileChannels);
+    bytes = bytes * passes + 2 * static_cast<double>(others);
+  }
+  const auto cube = [](double time) { return time * time * time; };
+  const double busy = cube(arithmetic);
+  const double loading = cube(loaded_bytes * times_.loaded_byte);
+  return std::cbrt(std::sqrt(busy * busy + loading * loading) + cube(bytes / kBytesPerNanosecond));
 }
 
-double CostModel::WithMemory(double arithmetic) const {
-  const double memory =
-      static_cast<double>(shape_.tiles * shape_.steps) * shape_.slot_bytes / kBytesPerNanosecond;
-  return std::cbrt(arithmetic * arithmetic * arithmetic + memory * memory * memory);
+double CostModel::LoadedBytes(int64_t weight_tiles, int64_t activation_rows) const {
+  return static_cast<double>(shape_.steps) *
+         static_cast<double>(weight_tiles * shape_.slot_bytes +
+                             activation_rows * shape_.boxes * kSwizzleBytes);
 }
 
 double CostModel::Predict(const SplitKConfig& config, int64_t m) const {
   const auto [ranges, lanes] = config.order;
   const int64_t blocks_that_fit = WarpsThatFit(SplitKRegisters(config.rows, shape_.boxes)) / config.warps();
+  const int64_t across = CeilDiv(shape_.tiles, config.tiles);
+  const int64_t down = CeilDiv(m, config.rows);
   // A grid has at most 65,535 rows of blocks.
-  if (blocks_that_fit == 0 || CeilDiv(m, config.rows) > UINT16_MAX ||
+  if (blocks_that_fit == 0 || down > UINT16_MAX ||
       SplitKMemory(config, shape_).total_bytes > SharedBytesFor(1)) {
     return kNever;
   }
   // On the busiest multiprocessor.
-  const int64_t blocks =
-      CeilDiv(CeilDiv(shape_.tiles, config.tiles) * CeilDiv(m, config.rows), ResidentClusters(ranges));
+  const int64_t blocks = CeilDiv(across * down, ResidentClusters(ranges, processors_));
   const int64_t warpgroups = std::min(blocks, blocks_that_fit) * config.warpgroups();
   const int64_t steps = blocks * config.warpgroups() * CeilDiv(shape_.steps, int64_t{ranges} * lanes);
 
@@ -70,10 +80,16 @@ double CostModel::Predict(const SplitKConfig& config, int64_t m) const {
   // At 64 rows of two boxes, only blocks of one warpgroup have the registers to share a multiprocessor.
   if (config.warpgroups() == 1 && (config.rows != 64 || shape_.boxes == 1)) step *= times_.lone;
   if (warpgroups == 1) step *= times_.lone;
-  const double arithmetic = static_cast<double>(steps) * step;
+  double arithmetic = static_cast<double>(steps) * step;
+  // Such a ring takes a whole multiprocessor, so the next kernel cannot start beside it, or on an idle one.
+  if (shape_.dense && m <= kMergeRows && blocks == 1 && config.warpgroups() > 1 &&
+      2 * across * ranges > processors_)
+    arithmetic += kLateStart;
   const double sending = kSendRow * static_cast<double>(warpgroups) / (ranges > 1 ? 1 : 2);
   const double tail = (kStoreRow + sending) * config.rows + kEachRange * ranges;
-  return kSplitKStart + WithMemory(arithmetic) + static_cast<double>(CeilDiv(blocks, blocks_that_fit)) * tail;
+  const double run =
+      WithTransfers(arithmetic, m, LoadedBytes(shape_.tiles * down, across * m), lanes == 1 ? kOneLane : 1);
+  return kSplitKStart + run + static_cast<double>(CeilDiv(blocks, blocks_that_fit)) * tail;
 }
 
 LaunchChoice CostModel::BestTiles(int64_t m, SumOrder order) const {
@@ -87,13 +103,14 @@ LaunchChoice CostModel::BestTiles(int64_t m, SumOrder order) const {
 }
 
 SumOrder CostModel::ChooseSumOrder() const {
+  const int64_t most_sums = int64_t{shape_.dense ? 8 : 6} * processors_;
   SumOrder best;
   double least = kNever;
   for (int ranges : {1, 2, 4, 5, 6, 8}) {
     for (int lanes : {1, 2, 4}) {
-      // Splitting further only adds work, once each multiprocessor has six sums or a sum has no steps.
+      // Splitting further only adds work, once each multiprocessor has enough sums or a sum has no steps.
       const int sums = ranges * lanes;
-      if (sums > 1 && (sums > shape_.steps || shape_.tiles * sums > int64_t{6} * processors_)) continue;
+      if (sums > 1 && (sums > shape_.steps || shape_.tiles * sums > most_sums)) continue;
       // Small batches are the commoner, and count double.
       const double few = BestTiles(kTypicalRows, {ranges, lanes}).nanoseconds;
       const double score = few * few * BestTiles(kMergeRows, {ranges, lanes}).nanoseconds;
@@ -129,26 +146,41 @@ double CostModel::Predict(const PersistentConfig& config, int64_t m) const {
   const int64_t left = grid.tiles() - waves * blocks;
   const int ranges = config.split_tiles > 0 ? config.ranges : 1;
   const double last = left == 0 ? 0 : waves_time(blocks - left * ranges) + tile_time(waves * blocks, ranges);
-  return kPersistentStart + WithMemory(std::max(waves_time(0), last));
+  // A pair loads its activations once, except for split tiles.
+  const int64_t shared = config.paired ? (grid.tiles() - config.split_tiles) / 2 : 0;
+  const int64_t tile_rows = CeilDiv(m, grid.tiles() / grid.across);
+  const double loaded = LoadedBytes(2 * grid.tiles(), (grid.tiles() - shared) * tile_rows);
+  // Each band reads the weight anew, and so does an odd strip.
+  const int64_t passes = shape_.tiles * shape_.steps * shape_.slot_bytes <= kStaysInL2
+                             ? 1
+                             : CeilDiv(grid.strips / grid.height, kBandTiles) + grid.strips % grid.height;
+  return kPersistentStart +
+         WithTransfers(std::max(waves_time(0), last), m, loaded, static_cast<double>(passes));
+}
+
+std::optional<PersistentConfig> CostModel::Cover(int64_t m, PersistentConfig config) const {
+  const int resident = ResidentClusters(config.ranges, processors_);
+  const int64_t tiles = TileGrid(m, shape_.tiles * kTileChannels, config).tiles();
+  config.clusters = static_cast<int>(std::min<int64_t>(resident, tiles));
+  if (config.paired && (!pairs_ || config.ranges > 2 || processors_ % 2 != 0)) return std::nullopt;
+  if (config.ranges == 1)
+    return config.paired ? PersistentConfig{config.clusters / 2, 2, 0, true, config.tall} : config;
+  config.split_tiles = tiles % (int64_t{resident} * config.ranges);
+  if (config.split_tiles == 0 || config.split_tiles > resident || config.ranges > shape_.steps)
+    return std::nullopt;
+  // Pairs are no use if every tile is split.
+  if (config.paired && tiles <= resident) return std::nullopt;
+  return config;
 }
 
 LaunchChoice CostModel::BestPersistent(int64_t m) const {
   LaunchChoice best{PersistentConfig(), kNever};
   for (bool tall : {true, false}) {
     for (int ranges : {1, 2, 3, 4, 5, 8}) {
-      const int resident = ResidentClusters(ranges);
-      PersistentConfig config{.ranges = ranges, .tall = tall};
-      // Pairs may add a column of tiles, which is too much for a narrow weight, and no use if all are split.
-      config.paired = pairs_ && ranges <= 2 && processors_ % 2 == 0 &&
-                      (shape_.tiles > 8 || CeilDiv(shape_.tiles, 2) % 2 == 0) &&
-                      (ranges == 1 || TileGrid(m, shape_.tiles * kTileChannels, config).tiles() > resident);
-      const int64_t tiles = TileGrid(m, shape_.tiles * kTileChannels, config).tiles();
-      config.clusters = static_cast<int>(std::min<int64_t>(resident, tiles));
-      config.split_tiles = ranges == 1 ? 0 : tiles % (int64_t{resident} * ranges);
-      if (ranges > 1 && (config.split_tiles == 0 || config.split_tiles > resident || ranges > shape_.steps))
-        continue;
-      if (config.paired && ranges == 1) config = {config.clusters / 2, 2, 0, true, tall};
-      KeepFaster(best, {config, Predict(config, m)});
+      for (bool paired : {true, false}) {
+        if (const auto config = Cover(m, {.ranges = ranges, .paired = paired, .tall = tall}))
+          KeepFaster(best, {*config, Predict(*config, m)});
+      }
     }
   }
   return best;

@@ -1,6 +1,7 @@
 // Chooses a kernel, its tiles and its split of K, by predicting the time of each. Pure functions.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "kernels/sm90/persistent_config.h"
@@ -17,6 +18,8 @@ struct StepTimes {
   double tall;  // 256 rows.
   // A factor for a block of one warpgroup, and again if it is alone: nothing then fills its waits.
   double lone;
+  // For each byte that multiprocessors load from L2, all together. Zero if arithmetic always takes longer.
+  double loaded_byte = 0;
 };
 
 struct LaunchChoice {
@@ -37,15 +40,19 @@ class CostModel {
   LaunchChoice ForManyRows(int64_t m) const;
 
  private:
-  // Blends in the time to read the weight. The two overlap, but not perfectly.
-  double WithMemory(double arithmetic) const;
+  // Blends in the times to load `loaded_bytes` from L2, and to read the weight `passes` times from memory.
+  // The three overlap, but not perfectly.
+  double WithTransfers(double arithmetic, int64_t m, double loaded_bytes, double passes) const;
+  // From L2, when so many tiles of weights and rows of activations each go along all of K.
+  double LoadedBytes(int64_t weight_tiles, int64_t activation_rows) const;
   // Infinite if a block does not fit a multiprocessor.
   double Predict(const SplitKConfig& config, int64_t m) const;
   double Predict(const PersistentConfig& config, int64_t m) const;
   // Lacks its ring.
   LaunchChoice BestTiles(int64_t m, SumOrder order) const;
+  // Deals the tiles out, given whether they are split, paired and tall. Not every such choice can.
+  std::optional<PersistentConfig> Cover(int64_t m, PersistentConfig config) const;
   LaunchChoice BestPersistent(int64_t m) const;
-  int ResidentClusters(int blocks) const;
 
   WeightSteps shape_;
   StepTimes times_;

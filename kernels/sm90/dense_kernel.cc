@@ -8,8 +8,8 @@
 namespace gemmd::sm90 {
 namespace {
 
-constexpr StepTimes kUnpromoted{108, 0.83, 204, 194, 335, 1};
-constexpr StepTimes kPromoted{130, 1.04, 255, 242, 410, 1};
+constexpr StepTimes kUnpromoted{82, 0.35, 116, 159, 275, 1, 7.6e-5};
+constexpr StepTimes kPromoted{90, 0.5, 159, 197, 313, 1, 7.6e-5};
 
 // `lines` has K along its columns.
 bool HasUsableScales(const TensorView& lines) {
@@ -60,13 +60,8 @@ class DenseKernel final : public TiledKernel {
 
   CostModel ModelFor(const Problem& problem) const override {
     StepTimes times = Promotes(problem) ? kPromoted : kUnpromoted;
-    if (ByteCount(problem.a.dtype, problem.k()) % kSwizzleBytes != 0) {
-      // Each row of a box then lies in two of L2's lines. That costs most where tiles share least.
-      times.each_row *= 2;
-      times.strip *= 1.45;
-      times.persistent_strip *= 1.2;
-      times.tall *= 1.03;
-    }
+    // Most rows of a box then lie in two of L2's lines.
+    if (ByteCount(problem.a.dtype, problem.k()) % kSwizzleBytes != 0) times.loaded_byte *= 1.57;
     return {DenseSteps(problem), times, processors(), /*pairs=*/true};
   }
 

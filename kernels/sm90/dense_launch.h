@@ -16,7 +16,8 @@ inline WeightSteps DenseSteps(const Problem& problem) {
   return {.tiles = CeilDiv(problem.n(), kTileChannels),
           .steps = CeilDiv(ByteCount(problem.b.dtype, problem.k()), kSwizzleBytes),
           .slot_bytes = kDenseSlotBytes,
-          .boxes = 1};
+          .boxes = 1,
+          .dense = true};
 }
 
 inline bool HasBlockScales(const Problem& problem) {

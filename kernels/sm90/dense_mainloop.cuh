@@ -18,7 +18,9 @@ class DenseOperands {
   static constexpr float kSumScale = 1;
 
   __device__ DenseOperands(const Source& source, const std::byte* slot, const std::byte* activations)
-      : source_(source), weights_(DescribeBox(slot)), activations_(DescribeBox(activations)) {}
+      : source_(source),
+        weights_(Opaque(DescribeBox(slot))),
+        activations_(Opaque(DescribeBox(activations))) {}
 
   __device__ void Prepare(int tile) { tile_ = tile; }
 
@@ -34,6 +36,11 @@ class DenseOperands {
   int tile_;
 
  private:
+  // The assembler would otherwise derive a descriptor anew before every step's first MMA.
+  __device__ static uint64_t Opaque(uint64_t descriptor) {
+    return (descriptor & ~0xffffffffULL) | Uniform(static_cast<uint32_t>(descriptor));
+  }
+
   uint64_t weights_;
   uint64_t activations_;
 };
@@ -83,26 +90,38 @@ class PromotingMainloop : public DenseOperands<Fp8, true> {
   __device__ Sums<kRows> Accumulate(StageRing& ring, const Walk& walk) const {
     constexpr int kPartRows = std::min(kRows, kStripRows);
     const float2 channel_scales = source_.ChannelScales(tile_);
+    // The other warpgroup's MMAs barely cover this one's additions. So with many rows, the ring's barriers
+    // are tended while its own MMAs run. With few, memory gains more from a prompt release.
+    constexpr bool kBusy = kPartRows == kStripRows;
     Sums<kRows> totals{};
+    StageRing behind = ring;
+    if (kBusy && walk.steps > 0) ring.WaitUntilFilled();
 #pragma unroll 1
-    for (int i = 0, step = walk.first_step; i < walk.steps; ++i, step += walk.stride, ring.Advance()) {
-      ring.WaitUntilFilled();
+    for (int i = 0, step = walk.first_step; i < walk.steps; ++i, step += walk.stride) {
+      if (!kBusy) ring.WaitUntilFilled();
       float channel_block = 1;
 #pragma unroll
       for (int row = 0; row < kRows; row += kPartRows) {
         Sums<kPartRows> sums;
         sums.Fence();
         Start(ring.offset(), ring.offset() + row * kSwizzleBytes, false, sums);
+        if (kBusy && row == 0 && i > 0) behind.Release();
         float scale = 1;
         if constexpr (kBlockScales) {
           if (row == 0) channel_block = source_.channel_blocks().At(tile_ * kTileChannels, step);
           scale = channel_block * source_.row_blocks().At(walk.first_row + row, step);
         }
+        if (row + kPartRows == kRows) {
+          behind = ring;
+          ring.Advance();
+          if (kBusy && i + 1 < walk.steps) ring.WaitUntilFilled();
+        }
         cute::warpgroup_wait<0>();
-        if (row + kPartRows == kRows) ring.Release();
+        if (!kBusy) behind.Release();
         kBlockScales ? totals.AddScaled(row, sums, {scale, scale}) : totals.Add(row, sums);
       }
     }
+    if (kBusy && walk.steps > 0) behind.Release();
     totals.Scale(channel_scales);
     return totals;
   }

@@ -31,33 +31,45 @@ class BlockScales {
   int last_line_ = 0;
 };
 
-// The weight is N×K if kKMajor, and otherwise K×N.
+// The weight is N×K if kKMajor, and otherwise K×N. As with activations, an N×K weight's last box is shorter,
+// and the channels that it lacks hold anything.
 template <bool kKMajor>
 class DenseSource {
  public:
   static absl::StatusOr<DenseSource> Of(const Problem& problem) {
-    ABSL_ASSIGN_OR_RETURN(const CUtensorMap map,
-                          DescribeBoxes(kKMajor ? problem.b.Transposed() : problem.b, kTileChannels));
-    return DenseSource(problem, map);
+    const TensorView stored = kKMajor ? problem.b.Transposed() : problem.b;
+    DenseSource source(problem);
+    ABSL_ASSIGN_OR_RETURN(source.whole_, DescribeBoxes(stored, kTileChannels));
+    if (source.short_tile_ >= 0) {
+      ABSL_ASSIGN_OR_RETURN(source.last_, DescribeBoxes(stored, source.last_box_rows_));
+    }
+    return source;
   }
 
   __host__ __device__ const WeightSteps& shape() const { return shape_; }
 
-  __device__ void PrefetchDescriptor() const { sm90::PrefetchDescriptor(map_); }
+  __device__ void PrefetchDescriptor() const {
+    sm90::PrefetchDescriptor(whole_);
+    if (short_tile_ >= 0) sm90::PrefetchDescriptor(last_);
+  }
 
-  // Counts `count` slots' bytes on `barrier`.
+  // What one step of this tile counts on a barrier.
+  __device__ int StepBytes(int tile) const {
+    return tile == short_tile_ ? last_box_rows_ * kSwizzleBytes : kDenseSlotBytes;
+  }
+
   __device__ void Request(std::byte* slot, int tile, int first_step, int count, Barrier& barrier,
                           CacheHint hint) const {
 #pragma unroll 1
     for (int step = first_step; step < first_step + count; ++step, slot += kDenseSlotBytes) {
-      BoxLoad(slot, map_, Column(tile, step), Row(tile, step), barrier, /*to_pair=*/false, hint);
+      BoxLoad(slot, Map(tile), Column(tile, step), Row(tile, step), barrier, /*to_pair=*/false, hint);
     }
   }
 
   __device__ void PrefetchToL2(int tile, int first_step, int count, CacheHint /*hint*/) const {
 #pragma unroll 1
     for (int step = first_step; step < first_step + count; ++step)
-      cute::SM90_TMA_LOAD_2D::PREFETCH::copy(&map_, Column(tile, step), Row(tile, step));
+      cute::SM90_TMA_LOAD_2D::PREFETCH::copy(&Map(tile), Column(tile, step), Row(tile, step));
   }
 
   // Those of a consumer thread's two channels.
@@ -70,23 +82,28 @@ class DenseSource {
   __device__ const BlockScales& channel_blocks() const { return channel_blocks_; }
 
  private:
-  DenseSource(const Problem& problem, const CUtensorMap& map)
-      : map_(map),
-        shape_(DenseSteps(problem)),
+  explicit DenseSource(const Problem& problem)
+      : shape_(DenseSteps(problem)),
         channel_scales_(Epilogue::Of(problem, false, HasOuterScales(problem.b.Transposed())).b_scales),
         row_blocks_(problem.a),
         channel_blocks_(problem.b.Transposed()),
-        last_channel_(static_cast<int>(problem.n() - 1)) {}
+        last_channel_(static_cast<int>(problem.n() - 1)),
+        last_box_rows_(kKMajor ? last_channel_ % kTileChannels + 1 : kTileChannels),
+        short_tile_(last_box_rows_ < kTileChannels ? last_channel_ / kTileChannels : -1) {}
 
+  __device__ const CUtensorMap& Map(int tile) const { return tile == short_tile_ ? last_ : whole_; }
   __device__ static int Column(int tile, int step) { return (kKMajor ? step : tile) * kSwizzleBytes; }
   __device__ static int Row(int tile, int step) { return (kKMajor ? tile : step) * kTileChannels; }
 
-  CUtensorMap map_;
+  CUtensorMap whole_{};
+  CUtensorMap last_{};
   WeightSteps shape_;
   Strided channel_scales_;
   BlockScales row_blocks_;
   BlockScales channel_blocks_;
   int last_channel_;
+  int last_box_rows_;
+  int short_tile_;  // Or -1.
 };
 
 }  // namespace gemmd::sm90

@@ -25,7 +25,9 @@ class Int4Source {
 
   __device__ void PrefetchDescriptor() const {}
 
-  // Counts `count` slots' bytes on `barrier`.
+  // What one step of this tile counts on a barrier.
+  __device__ int StepBytes(int /*tile*/) const { return shape_.slot_bytes; }
+
   __device__ void Request(std::byte* slot, int tile, int first_step, int count, Barrier& barrier,
                           CacheHint hint) const {
     if (!kHalves && table_ == nullptr) {

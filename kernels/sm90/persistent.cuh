@@ -85,28 +85,32 @@ class Block {
 
   __device__ void Produce() {
     const int slot_bytes = arguments_.weights.shape().slot_bytes;
-    if (const Tile first = tiles_[0]; first.steps > 0) {
-#pragma unroll 1
-      for (int i = 0; i < kConsumers; ++i)
-        arguments_.weights.PrefetchToL2(WeightTile(first, i), first.first_step,
-                                        min(arguments_.stages, first.steps), CacheHint::EVICT_NORMAL);
-    }
-    cudaGridDependencySynchronize();
+    // With one band, each weight is read at one time only, and should not push activations out of L2.
+    const CacheHint hint = tiles_.is_one_band() ? CacheHint::EVICT_FIRST : CacheHint::EVICT_NORMAL;
+    const StageRing first_stage = ring_;
+    int requested = 0;
 #pragma unroll 1
     for (int turn = 0; turn < tiles_.turns(); ++turn) {
       const Tile tile = tiles_[turn];
       const int rows = arguments_.activations.RowsInside(tile.first_row, tile.strips * kStripRows);
+      int bytes = rows * kSwizzleBytes;
+#pragma unroll
+      for (int i = 0; i < kConsumers; ++i) bytes += arguments_.weights.StepBytes(WeightTile(tile, i));
 #pragma unroll 1
       for (int step = tile.first_step; step < tile.first_step + tile.steps; ++step, ring_.Advance()) {
         std::byte* stage = stages_ + ring_.offset();
         ring_.WaitUntilDrained();
-        ring_.filled().arrive_and_expect_tx(rows * kSwizzleBytes + kConsumers * slot_bytes);
-        RequestActivations(stage, tile, rows, step);
+        ring_.filled().arrive_and_expect_tx(bytes);
 #pragma unroll 1
         for (int i = 0; i < kConsumers; ++i) {
           arguments_.weights.Request(stage + arguments_.slots + i * slot_bytes, WeightTile(tile, i), step, 1,
-                                     ring_.filled(), CacheHint::EVICT_NORMAL);
+                                     ring_.filled(), hint);
         }
+        // As late as can be, since the code up to here runs slowly the first time.
+        if (requested == 0) cudaGridDependencySynchronize();
+        RequestActivations(stage, tile, rows, step);
+        // If every block filled its whole ring at once, the first stage would arrive later.
+        if (++requested == arguments_.stages / 2) first_stage.WaitUntilFilled();
       }
     }
     // A block's barriers must outlast the other block's arrivals. An exchange sees to that by itself.
@@ -127,18 +131,7 @@ class Block {
                  kHelperThreads);
       note_ring_.filled().arrive();
       note_ring_.WaitUntilFilled();
-#pragma unroll 1
-      for (uint32_t left = helper < kConsumers ? Uniform(notes.owned) : 0; left != 0; left &= left - 1) {
-        const int row = notes.first_row + (__ffs(left) - 1) * kChunkRows;
-        const int column = notes.first_column + helper * kTileChannels;
-        if (arguments_.mapped) {
-          staging.Send(arguments_.result, row, column);
-        } else if (arguments_.output.dtype() == DType::kFloat32) {
-          staging.SendByHand<uint32_t>(arguments_.output, row, column);
-        } else {
-          staging.SendByHand<uint16_t>(arguments_.output, row, column);
-        }
-      }
+      if (helper < kConsumers) SendChunks(helper, staging);
       note_ring_.Release();
       note_ring_.Advance();
     }
@@ -166,12 +159,32 @@ class Block {
       note_ring_.WaitUntilFilled();
       const TileNotes& notes = head_.notes;
       if (tile.ranges > 1) Exchange().Add(totals, Uniform(notes.chunks), Uniform(notes.owned));
-      StoreTile(arguments_.output, notes, totals, staging);
+      TileEpilogue(arguments_.output, notes, totals, staging).Store();
       note_ring_.Release();
     }
   }
 
  private:
+  __device__ void SendChunks(int consumer, StagedStore& staging) const {
+    const TileNotes& notes = head_.notes;
+    const auto for_each_chunk = [&](auto send) {
+      const auto column = static_cast<int>(Uniform(notes.first_column)) + consumer * kTileChannels;
+      auto row = static_cast<int>(Uniform(notes.first_row));
+#pragma unroll 1
+      for (uint32_t left = Uniform(notes.owned); left != 0; left >>= 1, row += kChunkRows) {
+        if ((left & 1) != 0) send(row, column);
+      }
+    };
+    const Output& output = arguments_.output;
+    if (arguments_.mapped) {
+      for_each_chunk([&](int row, int column) { staging.Send(arguments_.result, row, column); });
+    } else if (output.dtype() == DType::kFloat32) {
+      for_each_chunk([&](int row, int column) { staging.SendByHand<uint32_t>(output, row, column); });
+    } else {
+      for_each_chunk([&](int row, int column) { staging.SendByHand<uint16_t>(output, row, column); });
+    }
+  }
+
   // A tile past the weight's end repeats the last one, and is not stored.
   __device__ int WeightTile(const Tile& tile, int consumer) const {
     return min(tile.across * kConsumers + consumer, arguments_.last_tile);

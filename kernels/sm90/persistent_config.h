@@ -12,6 +12,8 @@ namespace gemmd::sm90 {
 // multiprocessors.
 constexpr int kBlockChannels = 128;
 constexpr int kStripRows = 128;
+// Tiles go this far down D before they go across.
+constexpr int kBandTiles = 8;
 
 // Each block takes whole tiles in turn. If the last wave would leave many idle, each of its tiles goes to a
 // cluster of `ranges` blocks, which split K.

@@ -62,9 +62,12 @@ __device__ inline void ProduceWeights(const Arguments<Source>& arguments, const 
   const int lanes = config.order.lanes;
   // Weights that are read once should not push activations and results out of L2.
   const CacheHint hint = gridDim.y == 1 ? CacheHint::EVICT_FIRST : CacheHint::EVICT_NORMAL;
+  // Only a weight's last tile can be short.
+  const int step_bytes =
+      (share.tiles - 1) * slot_bytes + weights.StepBytes(share.first_tile + share.tiles - 1);
   const auto request = [&](int step) {
     const int count = min(lanes, share.end_step - step);
-    ring.filled().arrive_and_expect_tx(share.tiles * count * slot_bytes);
+    ring.filled().arrive_and_expect_tx(count * step_bytes);
     std::byte* stage = shared + ring.offset() + arguments.memory.weights;
 #pragma unroll 1
     for (int tile = 0; tile < share.tiles; ++tile) {

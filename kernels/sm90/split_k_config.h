@@ -49,6 +49,9 @@ struct SplitKMemory {
   int total_bytes;
 };
 
+// How many clusters of `blocks` blocks run at once, with one block on each multiprocessor.
+int ResidentClusters(int blocks, int processors);
+
 // Given `config`'s order, rows and tiles, fills in the rest.
 SplitKConfig SizeRing(SplitKConfig config, int64_t m, const WeightSteps& shape, int processors);
 

@@ -28,35 +28,36 @@ class StagedStore {
     ring_.Initialize(warp, kWarpgroupWarps, kWarpgroupThreads, 1);
   }
 
-  // Called by the warpgroup, for the chunks of `values` whose bits are set in `chunks`.
-  template <typename T, int kRows>
-  __device__ void Put(const Sums<kRows>& values, uint32_t chunks) {
-    const int thread = FreshThreadIndex() % kWarpgroupThreads;
+  // Where in a chunk this thread of the warpgroup starts to write.
+  template <typename T>
+  __device__ static uint32_t Place(int thread) {
+    if (sizeof(T) == 4) return Offset(thread % 4 * 2, 4 * FirstChannel(thread));
+    const int lane = thread % kWarpThreads;
+    return Offset(lane / 16 * 8 + lane % 8, thread / kWarpThreads * 32 + lane / 8 % 2 * 16);
+  }
+
+  // Called by the warpgroup for each chunk.
+  template <typename T>
+  __device__ void Put(uint32_t place, const float4 (&octets)[kChunkOctets]) {
+    ring_.WaitUntilDrained();
 #pragma unroll
-    for (int chunk = 0; chunk < kRows / kChunkRows; ++chunk) {
-      if ((chunks >> chunk & 1) == 0) continue;
-      ring_.WaitUntilDrained();
-#pragma unroll
-      for (int i = 0; i < kChunkOctets; i += 2) {
-        const int octet = chunk * kChunkOctets + i;
-        Write<T>(SharedAddress(boxes_) + ring_.offset() + 8 * i * kSwizzleBytes, thread, values.Octet(octet),
-                 values.Octet(octet + 1));
-      }
-      ring_.filled().arrive();
-      ring_.Advance();
-    }
+    for (int i = 0; i < kChunkOctets; i += 2)
+      Write<T>(SharedAddress(boxes_) + ring_.offset() + 8 * i * kSwizzleBytes, place, octets[i],
+               octets[i + 1]);
+    cute::tma_store_fence();
+    ring_.filled().arrive();
+    ring_.Advance();
   }
 
   // Called by the helper warp for each chunk that is put, with its place in D.
   __device__ void Send(const CUtensorMap& result, int row, int column) {
+    const std::byte* box = boxes_ + ring_.offset();
+    const int byte = 2 * column * chunk_boxes_;
     ring_.WaitUntilFilled();
-    if (LaneIndex() == 0) {
-      cute::tma_store_fence();
-#pragma unroll 1
-      for (int i = 0; i < chunk_boxes_; ++i) {
-        cute::SM90_TMA_STORE_2D::copy(&result, boxes_ + ring_.offset() + i * kBoxBytes,
-                                      2 * column * chunk_boxes_ + i * kSwizzleBytes, row);
-      }
+    if (cute::elect_one_sync()) {
+      cute::SM90_TMA_STORE_2D::copy(&result, box, byte, row);
+      if (chunk_boxes_ == 2)
+        cute::SM90_TMA_STORE_2D::copy(&result, box + kBoxBytes, byte + kSwizzleBytes, row);
       cute::tma_store_arrive();
       cute::tma_store_wait<1>();
     }
@@ -104,21 +105,15 @@ class StagedStore {
 
   // Writes two octets of rows.
   template <typename T>
-  __device__ static void Write(uint32_t rows, int thread, const float4& first, const float4& second) {
+  __device__ static void Write(uint32_t rows, uint32_t place, const float4& first, const float4& second) {
     if constexpr (sizeof(T) == 2) {
-      const auto pack = [](float x, float y) { return BitCast<uint32_t>(RoundPair<T>({x, y})); };
-      const int lane = thread % kWarpThreads;
-      StoreTransposed(rows + Offset(lane / 16 * 8 + lane % 8, thread / kWarpThreads * 32 + lane / 8 % 2 * 16),
-                      {pack(first.x, first.y), pack(first.z, first.w), pack(second.x, second.y),
-                       pack(second.z, second.w)});
+      StoreTransposed(rows + place, {Pack<T>(first.x, first.y), Pack<T>(first.z, first.w),
+                                     Pack<T>(second.x, second.y), Pack<T>(second.z, second.w)});
     } else {
       const float values[] = {first.x, first.y, first.z, first.w, second.x, second.y, second.z, second.w};
 #pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        StoreShared(rows + i / 4 * 8 * kSwizzleBytes +
-                        Offset(thread % 4 * 2 + i % 2, 4 * (FirstChannel(thread) + i / 2 % 2 * 8)),
-                    values[i]);
-      }
+      for (int i = 0; i < 8; ++i)
+        StoreShared(rows + (place ^ Offset(i / 4 * 8 + i % 2, i / 2 % 2 * 8 * sizeof(float))), values[i]);
     }
   }
 

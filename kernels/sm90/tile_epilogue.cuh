@@ -51,49 +51,75 @@ __device__ inline void WithChunk(int chunk, Body body) {
   }
 }
 
-// The tensor cores idle meanwhile, so the usual steps are unrolled. C and the other activations would
-// overflow the instruction cache, and go a chunk at a time.
+// Each chunk is sent off as soon as it is ready, so that the copy engine works beside the arithmetic.
 template <int kRows>
-__device__ inline void StoreTile(const Output& output, const TileNotes& notes, Sums<kRows>& sums,
-                                 StagedStore& store) {
-  const int thread = FreshThreadIndex();
-  const uint32_t owned = Uniform(notes.owned);
-  const float2 bias = {notes.biases[FirstChannel(thread)], notes.biases[FirstChannel(thread) + 8]};
-  const float2* factors = reinterpret_cast<const float2*>(notes.row_factors) + thread % 4;
-#pragma unroll
-  for (int octet = 0; octet < kRows / 8; ++octet) {
-    if (octet == kStripRows / 8 && owned >> kStripRows / kChunkRows == 0) break;
-    sums.SetOctet(octet, Output::Scale(sums.Octet(octet), factors[4 * octet], bias));
-  }
+class TileEpilogue {
+ public:
+  __device__ TileEpilogue(const Output& output, const TileNotes& notes, const Sums<kRows>& sums,
+                          StagedStore& store)
+      : output_(output),
+        notes_(notes),
+        sums_(sums),
+        store_(store),
+        thread_(FreshThreadIndex()),
+        owned_(Uniform(notes.owned)),
+        bias_{notes.biases[FirstChannel(thread_)], notes.biases[FirstChannel(thread_) + 8]} {}
 
-  // The commonest activation is unrolled too.
-  const bool only_silu = output.is_only(Activation::kSilu);
-  if (only_silu) {
-#pragma unroll
-    for (int i = 0; i < Sums<kRows>::kCount; ++i) {
-      if (i == kStripRows / 2 && owned >> kStripRows / kChunkRows == 0) break;
-      sums.values[i] = Activate(Activation::kSilu, sums.values[i]);
+  // The tensor cores idle meanwhile, so the commonest cases are unrolled. All of them would overflow the
+  // instruction cache.
+  __device__ void Store() const {
+    if (output_.dtype() == DType::kBFloat16 && StoreIfCommon<__nv_bfloat16>()) return;
+    if (output_.dtype() == DType::kFloat16 && StoreIfCommon<__half>()) return;
+    const int column = notes_.first_column + thread_ / kWarpThreads * 16;
+#pragma unroll 1
+    for (uint32_t left = owned_; left != 0; left &= left - 1) {
+      const int chunk = __ffs(left) - 1;
+      float4 values[kChunkOctets];
+      WithChunk<0, kRows / kChunkRows>(chunk, [&](int i, int octet) { values[i] = Scaled(octet); });
+      if (output_.needs_completing()) output_.Complete(values, notes_.first_row + chunk * kChunkRows, column);
+      output_.WithResultType([&]<typename T>(T*) { store_.Put<T>(Place<T>(), values); });
     }
   }
 
-  const int column = notes.first_column + thread / kWarpThreads * 16;
-#pragma unroll 1
-  for (uint32_t left = output.needs_completing() && !only_silu ? owned : 0; left != 0; left &= left - 1) {
-    const int chunk = __ffs(left) - 1;
-    const int row = notes.first_row + chunk * kChunkRows;
-    float4 values[kChunkOctets];
-    WithChunk<0, kRows / kChunkRows>(chunk, [&](int i, int octet) { values[i] = sums.Octet(octet); });
-    output.Complete(values, row, column);
-    WithChunk<0, kRows / kChunkRows>(chunk, [&](int i, int octet) { sums.SetOctet(octet, values[i]); });
+ private:
+  __device__ float4 Scaled(int octet) const {
+    const float2* factors = reinterpret_cast<const float2*>(notes_.row_factors) + thread_ % 4;
+    return Output::Scale(sums_.Octet(octet), factors[4 * octet], bias_);
   }
 
-  if (output.dtype() == DType::kBFloat16) {
-    store.Put<__nv_bfloat16>(sums, owned);
-  } else if (output.dtype() == DType::kFloat16) {
-    store.Put<__half>(sums, owned);
-  } else {
-    store.Put<float>(sums, owned);
+  template <typename T>
+  __device__ uint32_t Place() const {
+    return StagedStore::Place<T>(thread_ % kWarpgroupThreads);
   }
-}
+
+  template <typename T>
+  __device__ bool StoreIfCommon() const {
+    return StoreIfOnly<T, Activation::kNone>() || StoreIfOnly<T, Activation::kSilu>();
+  }
+
+  template <typename T, Activation kActivation>
+  __device__ bool StoreIfOnly() const {
+    if (!output_.is_only(kActivation)) return false;
+    const uint32_t place = KeepInRegister(Place<T>());
+#pragma unroll
+    for (int chunk = 0; chunk < kRows / kChunkRows; ++chunk) {
+      if ((owned_ >> chunk & 1) == 0) continue;
+      float4 values[kChunkOctets];
+#pragma unroll
+      for (int i = 0; i < kChunkOctets; ++i)
+        values[i] = Output::Activated(kActivation, Scaled(chunk * kChunkOctets + i));
+      store_.Put<T>(place, values);
+    }
+    return true;
+  }
+
+  const Output& output_;
+  const TileNotes& notes_;
+  const Sums<kRows>& sums_;
+  StagedStore& store_;
+  int thread_;
+  uint32_t owned_;
+  float2 bias_;
+};
 
 }  // namespace gemmd::sm90

@@ -36,6 +36,7 @@ class TileScheduler {
         last_band_height_(static_cast<int>(std::max<int64_t>(grid.strips / height_ % kBandTiles, 1))) {}
 
   __device__ int ranges() const { return ranges_.divisor; }
+  __device__ bool is_one_band() const { return whole_tiles_ + split_tiles_ <= band_.divisor; }
   __device__ bool ends_split() const { return Backwards(cluster(), clusters_) < split_tiles_; }
   __device__ int turns() const { return waves_ + int{WholeIndex(waves_) < whole_tiles_} + int{ends_split()}; }
 
@@ -69,8 +70,6 @@ class TileScheduler {
   }
 
  private:
-  static constexpr int kBandTiles = 8;
-
   __device__ static int cluster() { return static_cast<int>(cute::cluster_id_in_grid().x); }
 
   // What is left after the full waves is dealt from the other end, where any short tiles went.

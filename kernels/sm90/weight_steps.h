@@ -11,6 +11,8 @@ struct WeightSteps {
   int64_t steps;
   int slot_bytes;  // One step of one tile, in shared memory.
   int boxes;       // Of activations, for one step.
+  bool dense =
+      false;  // A step reads a little of each of 64 rows, where a packed weight's is all in one place.
 };
 
 }  // namespace gemmd::sm90

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/sm90/dense_launch.h"
 #include "kernels/sm90/int4_launch.h"
 #include "tests/support/testing.h"
 
@@ -12,6 +13,10 @@ constexpr StepTimes kTimes{112, 0.94, 240, 264, 394, 1.12};
 
 WeightSteps StepsOf(const TensorSpec& weight, DType activations = kFp8) {
   return Int4Steps(PackedInt4Layout(TensorView::Of(weight)), activations);
+}
+
+WeightSteps Fp8Steps(int64_t n, int64_t k) {
+  return {CeilDiv(n, kTileChannels), CeilDiv(k, kSwizzleBytes), kDenseSlotBytes, 1, /*dense=*/true};
 }
 
 CostModel H100(int64_t n, int64_t k) { return {StepsOf(Int4Spec(n, k)), kTimes, 132}; }
@@ -33,10 +38,11 @@ void ExpectFits(const PersistentConfig& config, int64_t m, const WeightSteps& sh
 
 TEST(CostModelTest, EveryChoiceFitsTheGpu) {
   for (int processors : {16, 114, 132}) {
-    for (DType activations : {kFp8, kBf16}) {
+    for (const auto& [activations, dense] : {std::pair{kFp8, false}, {kBf16, false}, {kFp8, true}}) {
       for (int64_t n = 1; n < 300000; n += n / 3 + 1) {
         for (int64_t k : {1, 200, 768, 4096, 28672}) {
-          const WeightSteps shape = StepsOf(Int4Spec(n, k, 32, true, false, kF32), activations);
+          const WeightSteps shape =
+              dense ? Fp8Steps(n, k) : StepsOf(Int4Spec(n, k, 32, true, false, kF32), activations);
           const CostModel model(shape, kTimes, processors, /*pairs=*/n % 2 == 0);
           for (int64_t m : {1, 17, 64, 65, 200, 300, 1000, 10000000}) {
             const LaunchChoice choice =
@@ -55,6 +61,15 @@ TEST(CostModelTest, OnlyNarrowWeightsSplitK) {
   EXPECT_GE(H100(512, 4096).ChooseSumOrder().ranges, 4);
   EXPECT_EQ(H100(4096, 4096).ChooseSumOrder(), SumOrder(2, 2));
   EXPECT_EQ(H100(28672, 4096).ChooseSumOrder(), SumOrder(1, 1));
+}
+
+TEST(CostModelTest, ADenseRingTakesAWholeMultiprocessorOnlyInOneWave) {
+  const auto bytes = [](int64_t n) {
+    const WeightSteps shape = Fp8Steps(n, 4096);
+    return SplitKMemory(SizeRing({.order = {1, 2}, .rows = 64}, 64, shape, 132), shape).total_bytes;
+  };
+  EXPECT_GT(bytes(6144), SharedBytesFor(2));
+  EXPECT_LE(bytes(28672), SharedBytesFor(2));
 }
 
 TEST(CostModelTest, LargerTilesWinOnceTheyFillTheGpu) {

@@ -186,6 +186,7 @@ TEST_P(KernelTest, EveryEpilogueAndResultType) {
         Judge({SpecOf(a, 21, 1040), SpecOf(b, 67, 1040), TensorSpec{kF16, {21, 67}}, TensorSpec{kBf16, {67}}},
               options);
         Judge({.a = SpecOf(a, 2, 40), .b = SpecOf(b, 70, 40), .bias = TensorSpec{kF32, {70}}}, options);
+        Judge({.a = SpecOf(a, 11, 48), .b = SpecOf(b, 76, 48), .bias = TensorSpec{kF32, {76}}}, options);
         Judge({.a = SpecOf(a, 2, 0), .b = SpecOf(b, 70, 0), .bias = TensorSpec{kF32, {70}}}, options);
       }
     }

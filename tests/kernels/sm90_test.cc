@@ -146,6 +146,19 @@ TEST_F(Sm90Test, PersistentEpiloguesOverSeveralBands) {
   }
 }
 
+TEST_F(Sm90Test, SixteenBitResultsWithoutC) {
+  const Operands<Tensor> operands =
+      RandomOperands({.a = {kBf16, {300, 200}}, .b = {kBf16, {200, 200}}, .bias = TensorSpec{kF32, {200}}});
+  for (Activation activation : {Activation::kNone, Activation::kSilu}) {
+    for (DType out : {kBf16, kF16}) {
+      const MatmulOptions options{.transpose_b = true, .activation = activation, .out_dtype = out};
+      EXPECT_THAT(CheckKernel(*device_, Forced(PersistentConfig{1, 2, 0, true}), operands, options), IsOk());
+      EXPECT_THAT(CheckKernel(*device_, Forced(PersistentConfig{4, 3, 4}), operands, options), IsOk());
+      EXPECT_THAT(CheckKernel(*device_, Forced(SplitKConfig{{2, 1}, 64, 2}), operands, options), IsOk());
+    }
+  }
+}
+
 TEST_F(Sm90Test, OnlyTheSumOrderChangesSplitKBits) {
   // The short K leaves some blocks and lanes with nothing to add.
   for (int64_t k : {300, 5000}) {
