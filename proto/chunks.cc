@@ -11,7 +11,7 @@ namespace gemmd::wire {
 absl::Status Chunker::Next(v1::Tensor& chunk) {
   const TensorSpec& spec = source_->spec();
   if (!std::exchange(started_, true)) EncodeHeader(spec, chunk);
-  int64_t room = kChunkBytes;
+  int64_t room = chunk_bytes_;
   for (Part part : kAllParts) {
     const int64_t bytes = std::min(room, spec.Bytes(part) - sent_[part]);
     if (bytes == 0) continue;

@@ -16,8 +16,8 @@ constexpr int64_t kChunkBytes = kMiB;
 class Chunker {
  public:
   // `source` must outlive it.
-  explicit Chunker(const TensorSource& source)
-      : source_(&source), remaining_bytes_(source.spec().TotalBytes()) {}
+  explicit Chunker(const TensorSource& source, int64_t chunk_bytes = kChunkBytes)
+      : source_(&source), chunk_bytes_(chunk_bytes), remaining_bytes_(source.spec().TotalBytes()) {}
 
   bool done() const { return started_ && remaining_bytes_ == 0; }
 
@@ -26,6 +26,7 @@ class Chunker {
 
  private:
   const TensorSource* source_;
+  int64_t chunk_bytes_;
   PerPart<int64_t> sent_;
   int64_t remaining_bytes_;
   bool started_ = false;

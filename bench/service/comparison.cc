@@ -6,12 +6,10 @@
 #include <set>
 
 #include "bench/service/contenders.h"
+#include "bench/service/neighbour.h"
 
 namespace gemmd::bench {
 namespace {
-
-// A large result takes far longer to read than to compute, so one caller would leave the GPU nearly idle.
-constexpr int kLargeCallers = 4;
 
 struct Trial {
   const Scenario& scenario;
@@ -40,6 +38,19 @@ void MeasureBesideLarge(const Trial& trial, const load::Target& large, Recorder&
                Measure(server, *trial.target, trial.scenario.load));
   wanted = false;
   recorder.Add("large_beside_small", trial.contender.name, background.get());
+}
+
+absl::StatusOr<Row> MeasureBesideNeighbour(const Trial& trial, const load::Target& large,
+                                           const Settings& settings) {
+  const ServerProcess& server = *trial.contender.process;
+  const load::Load& small = trial.scenario.load;
+  ABSL_ASSIGN_OR_RETURN(const Neighbour neighbour,
+                        Neighbour::Start(server.address(), large.workload.probes.front().weight.name,
+                                         small.warm_up + small.duration,
+                                         settings.scratch / (trial.contender.name + "-neighbour.log")));
+  absl::StatusOr<Row> row = Measure(server, *trial.target, small);
+  ABSL_RETURN_IF_ERROR(neighbour.Check());
+  return row;
 }
 
 double IdleCores(const ServerProcess& server, absl::Duration duration) {
@@ -85,6 +96,8 @@ absl::Status Compare(const Settings& settings, Recorder& recorder) {
     if (absent.contains(contender.name)) continue;
     if (!target.ok()) {
       recorder.Add(scenario.name, contender.name, target.status());
+    } else if (scenario.from_another_process) {
+      recorder.Add(scenario.name, contender.name, MeasureBesideNeighbour(trial, large, settings));
     } else if (scenario.beside_large_products) {
       MeasureBesideLarge(trial, large, recorder);
     } else {

@@ -111,7 +111,7 @@ std::vector<Goal> Judge(const Results& results) {
       speed.AheadOfPeers(load);
     }
     speed.LargeTransfer("32mb_client");
-    speed.Fair("small_beside_large", "small_alone");
+    for (const char* load : {"small_beside_large", "small_beside_neighbour"}) speed.Fair(load, "small_alone");
   }
   if (const auto& cores = results.idle_cores)
     goals.push_back(

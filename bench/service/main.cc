@@ -12,6 +12,7 @@
 #include "bench/service/echo_server.h"
 #include "bench/service/goals.h"
 #include "bench/service/memory.h"
+#include "bench/service/neighbour.h"
 
 namespace gemmd::bench {
 namespace {
@@ -108,6 +109,12 @@ int main(int argc, char** argv) {
   std::string address;
   CLI::App* echo = app.add_subcommand("serve-echo", "Only be the echo server")->group("");
   echo->add_option("--listen", address)->required();
+  std::string weight;
+  double seconds = 0;
+  CLI::App* repeat = app.add_subcommand("repeat-product", "Only be the neighbour")->group("");
+  repeat->add_option("server", address);
+  repeat->add_option("weight", weight);
+  repeat->add_option("seconds", seconds);
   CLI11_PARSE(app, argc, argv);
   absl::InitializeLog();
   if (*only_ask) {
@@ -115,8 +122,11 @@ int main(int argc, char** argv) {
     return 0;
   }
 
-  const absl::Status status =
-      echo->parsed() ? gemmd::bench::ServeEcho(address) : gemmd::bench::Run(settings, csv_path);
+  const absl::Status status = [&] {
+    if (echo->parsed()) return gemmd::bench::ServeEcho(address);
+    if (repeat->parsed()) return gemmd::bench::RepeatProduct(address, weight, absl::Seconds(seconds));
+    return gemmd::bench::Run(settings, csv_path);
+  }();
   if (!status.ok()) std::cerr << "gemmd-service-bench: " << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -33,6 +33,11 @@ std::vector<Scenario> Scenarios(const load::Load& base) {
        .load = with(kUnary, 8),
        .gemmd_only = true,
        .beside_large_products = true},
+      {.name = "small_beside_neighbour",
+       .load = with(kUnary, 8),
+       .gemmd_only = true,
+       .beside_large_products = true,
+       .from_another_process = true},
   };
 }
 

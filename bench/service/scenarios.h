@@ -15,6 +15,7 @@ struct Scenario {
   int weights = 1;
   bool gemmd_only = false;
   bool beside_large_products = false;
+  bool from_another_process = false;  // Otherwise they share the generator's gRPC threads.
 };
 
 // `base` gives the times, threads and connections.

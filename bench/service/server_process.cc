@@ -50,12 +50,12 @@ bool PollUntil(absl::Duration timeout, Condition condition) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<ServerProcess>> ServerProcess::Start(std::vector<std::string> command,
-                                                                    std::filesystem::path log) {
+                                                                    std::filesystem::path log, bool listens) {
   const std::optional<uint16_t> port = TryLoopback(bind, 0);
   if (!port) return absl::ErrnoToStatus(errno, "finding a free port");
   // Experiments in the environment are for the generator, and must not change the servers that it compares.
   command.insert(command.begin(), {"env", "--unset=GRPC_EXPERIMENTS"});
-  command.push_back("--listen=" + Address(*port));
+  if (listens) command.push_back("--listen=" + Address(*port));
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
 

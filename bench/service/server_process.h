@@ -16,10 +16,10 @@ namespace gemmd::bench {
 // It is stopped on destruction, or when the thread that started it ends.
 class ServerProcess {
  public:
-  // Runs `command`, which may start with NAME=VALUE words, with --listen=127.0.0.1:PORT added. It does not
-  // wait.
+  // Runs `command`, which may start with NAME=VALUE words, with --listen=127.0.0.1:PORT added if it
+  // `listens`. It does not wait.
   static absl::StatusOr<std::shared_ptr<ServerProcess>> Start(std::vector<std::string> command,
-                                                              std::filesystem::path log);
+                                                              std::filesystem::path log, bool listens = true);
   ServerProcess(pid_t id, uint16_t port, std::filesystem::path log)
       : id_(id), port_(port), log_(std::move(log)) {}
   ~ServerProcess();
@@ -30,14 +30,14 @@ class ServerProcess {
   // Waits for the port to open. An error ends with the last of the log.
   absl::Status AwaitListening() const;
 
+  bool Ended() const;
+
   // So far, with that of its living child processes.
   absl::Duration CpuTime() const;
   // A line of /proc/PID/status: "VmRSS" is the resident memory, and "VmHWM" its peak.
   absl::StatusOr<int64_t> MemoryBytes(std::string_view field) const;
 
  private:
-  bool Ended() const;
-
   const pid_t id_;
   const uint16_t port_;
   const std::filesystem::path log_;

@@ -37,7 +37,7 @@ std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Addr
       .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would silently share the port.
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  for (int i = 0; i < std::clamp(cores / 2, 2, 16); ++i) self->loops_.emplace_back(builder, backend.engine);
+  for (int i = 0; i < std::clamp(cores, 2, 16); ++i) self->loops_.emplace_back(builder, backend.engine);
   self->server_ = builder.BuildAndStart();
   if (self->server_ == nullptr) return nullptr;
 

@@ -10,6 +10,8 @@ namespace gemmd {
 namespace {
 
 constexpr int64_t kMostValues = 4096;
+// For a result that needs several. An event loop may have to finish sending one while other connections wait.
+constexpr int64_t kShortChunkBytes = 256 * kKiB;
 
 }  // namespace
 
@@ -55,7 +57,8 @@ absl::StatusOr<bool> ReplyWriter::WriteChunk(v1::MatmulResponse& response) {
     if (const auto* resident = std::get_if<TensorHandle>(&reply_.result)) {
       ABSL_ASSIGN_OR_RETURN(download_, Download::Begin(resources_, *resident));
     }
-    chunker_.emplace(download_ != nullptr ? download_->source() : std::get<Tensor>(reply_.result));
+    chunker_.emplace(download_ != nullptr ? download_->source() : std::get<Tensor>(reply_.result),
+                     whole_bytes() > wire::kChunkBytes ? kShortChunkBytes : wire::kChunkBytes);
   }
   ABSL_RETURN_IF_ERROR(chunker_->Next(*response.mutable_result()));
   return !chunker_->done();
