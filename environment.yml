@@ -23,6 +23,7 @@ dependencies:
   - libcurand-dev  # Only for headers that CUTLASS includes.
   # Libraries
   - cli11=2.7
+  - cpp-httplib=0.43
   - gperftools=2.18
   - hdrhistogram-c=0.11
   - indicators=2.3
