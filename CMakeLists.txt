@@ -24,6 +24,10 @@ add_compile_options(
 add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 
+# Finding re2 leaves this behind. It would add -pthread to every command from the second configuration on, and so
+# miss the compiler cache.
+unset(THREADS_HAVE_PTHREAD_ARG CACHE)
+
 foreach(package absl re2 Protobuf gRPC CLI11 nlohmann_json prometheus-cpp hdr_histogram indicators GTest)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
