@@ -59,8 +59,10 @@ absl::StatusOr<std::vector<std::unique_ptr<Kernel>>> KernelsFor(const DeviceInfo
   return kernels;
 }
 
-absl::StatusOr<Registry> Registry::Create(Device& device, absl::Span<const std::string> disabled) {
+absl::StatusOr<Registry> Registry::Create(Device& device, absl::Span<const std::string> disabled,
+                                          std::vector<std::unique_ptr<Kernel>> more) {
   ABSL_ASSIGN_OR_RETURN(auto kernels, KernelsFor(device.info()));
+  for (std::unique_ptr<Kernel>& kernel : more) kernels.insert(kernels.end() - 1, std::move(kernel));
   for (const std::string& prefix : disabled) {
     if (kernels.back()->name().starts_with(prefix)) {
       return Invalid("cannot disable ", kernels.back()->name(), ", which takes what no other kernel can");

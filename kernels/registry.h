@@ -26,8 +26,9 @@ class Registry {
 
   // Checks each kernel against the reference and drops those that fail. Fails if the last one does.
   static absl::StatusOr<Registry> Create(Device& device, std::vector<std::unique_ptr<Kernel>> kernels);
-  // Leaves out the kernels whose names start with one of `disabled`.
-  static absl::StatusOr<Registry> Create(Device& device, absl::Span<const std::string> disabled = {});
+  // The device's own kernels and `more`, but for those whose names start with one of `disabled`.
+  static absl::StatusOr<Registry> Create(Device& device, absl::Span<const std::string> disabled = {},
+                                         std::vector<std::unique_ptr<Kernel>> more = {});
 
   // The plan of the kernel named `forced`. If that is empty, the plan with the least predicted time, except
   // that one that merges more rows comes first: sharing a pass over B saves more than any kernel can.

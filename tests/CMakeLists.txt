@@ -1,6 +1,6 @@
 include(GoogleTest)
 
-add_library(gemmd_test_support support/process.cc support/testing.cc)
+add_library(gemmd_test_support support/certificates.cc support/process.cc support/testing.cc)
 target_link_libraries(gemmd_test_support
   PUBLIC gemmd_kernels GTest::gmock GTest::gtest GTest::gtest_main)
 
@@ -25,12 +25,15 @@ add_test_program(kernels_test
           kernels/sm100_test.cc
   LIBRARIES gemmd_bench)
 add_test_program(server_test
-  SOURCES server/engine_test.cc server/store_test.cc
+  SOURCES server/engine_test.cc server/store_test.cc server/watchdog_test.cc
   LIBRARIES gemmd_engine)
+add_executable(gemmd-faulty operations/faulty_server.cc operations/faulty_kernels.cu)
+target_link_libraries(gemmd-faulty PRIVATE gemmd_server)
 add_test_program(end_to_end_test
   SOURCES end_to_end/client_test.cc end_to_end/fixture.cc end_to_end/programs_test.cc end_to_end/protocol_test.cc
+          operations/faults_test.cc operations/limits_test.cc operations/security_test.cc operations/telemetry_test.cc
   LIBRARIES gemmd_client gemmd_health_generated re2::re2)
-add_dependencies(end_to_end_test gemmd gemmctl)
+add_dependencies(end_to_end_test gemmd gemmctl gemmd-faulty)
 add_subdirectory(checkpoints)
 
 add_subdirectory(python)

@@ -30,12 +30,12 @@ bundle=build/bundle/gemmd
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib,test}
 cp build/release/bin/{gemmd,gemmctl,gemmd-bench,gemmd-service-bench} "$bundle/bin"
-cp build/release/bin/*_test .env/bin/grpcurl tests/end_to_end/gpt2_test.sh "$bundle/test"
+cp build/release/bin/{*_test,gemmd-faulty} .env/bin/grpcurl tests/end_to_end/gpt2_test.sh "$bundle/test"
 cp -r tests/tensor/data "$bundle/test"
 cp tools/run_bundled_tests.sh "$bundle/test/run"
-cp -r --parents proto/gemmd bench/service/{run.sh,peers} "$bundle"
+cp -r --parents proto/gemmd bench/service/{run.sh,peers} bench/{loading,security} "$bundle"
 
-programs=("$bundle"/bin/* "$bundle"/test/*_test)
+programs=("$bundle"/bin/* "$bundle"/test/{*_test,gemmd-faulty})
 # Everything that they load from the environment; only glibc and the NVIDIA driver come from the host.
 ldd "${programs[@]}" | sed -n 's/^\s*\(\S*\) => .*\/\.env\/.*/.env\/lib\/\1/p' | sort -u | xargs cp -L -t "$bundle/lib"
 x86_64-conda-linux-gnu-strip --strip-unneeded "${programs[@]}"

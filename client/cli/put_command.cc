@@ -54,7 +54,7 @@ class Transaction {
              std::bind_front(&Transaction::Store, this));
     if (!summary.ok()) return TakeBack(summary.status());
     for (const Outcome& outcome : outcomes_) Print(outcome.stored);
-    std::cerr << *summary;
+    std::cerr << "gemmctl: " << *summary << '\n';
     return absl::OkStatus();
   }
 

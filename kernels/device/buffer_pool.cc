@@ -25,15 +25,10 @@ absl::StatusOr<Buffer> BufferPool::Take(int64_t bytes) {
       return Lend(block);
     }
   }
-  absl::StatusOr<Buffer> memory = device_.Allocate(memory_, bytes);
-  if (absl::IsResourceExhausted(memory.status())) {
-    Trim(0);
-    memory = device_.Allocate(memory_, bytes);
-  }
-  ABSL_RETURN_IF_ERROR(memory.status());
+  ABSL_ASSIGN_OR_RETURN(Buffer memory, device_.Allocate(memory_, bytes));
   const absl::MutexLock lock(mutex_);
   allocated_bytes_ += bytes;
-  lent_.emplace_front(*std::move(memory), bytes);
+  lent_.emplace_front(std::move(memory), bytes);
   return Lend(lent_.begin());
 }
 

@@ -27,6 +27,9 @@ class BufferPool {
   // At least `bytes`, with arbitrary contents. Destroying the buffer returns it.
   absl::StatusOr<Buffer> Take(int64_t bytes) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Frees idle buffers until at most `idle_bytes` are left.
+  void Trim(int64_t idle_bytes) ABSL_LOCKS_EXCLUDED(mutex_);
+
   // Lent and idle together.
   int64_t allocated_bytes() const ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -38,7 +41,6 @@ class BufferPool {
   using Blocks = std::list<Block>;
 
   Buffer Lend(Blocks::iterator block);
-  void Trim(int64_t idle_bytes) ABSL_LOCKS_EXCLUDED(mutex_);
 
   Device& device_;
   const Memory memory_;

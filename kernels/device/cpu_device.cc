@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <fstream>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,15 @@
 
 namespace gemmd {
 namespace {
+
+// The machine's, or its container's if that is less.
+int64_t HostMemoryBytes() {
+  int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (int64_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
 
 class CpuStream final : public Stream {
  public:
@@ -61,7 +71,7 @@ class CpuDevice final : public Device {
  private:
   DeviceInfo info_{.id = "cpu",
                    .name = "CPU",
-                   .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                   .memory_bytes = HostMemoryBytes(),
                    .processors = static_cast<int>(std::thread::hardware_concurrency())};
 };
 

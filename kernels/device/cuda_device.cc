@@ -63,6 +63,16 @@ class CudaStream final : public Stream {
   std::array<EventHandle, kMarks> marks_;
 };
 
+// Other processes may be using the GPU too, so a refusal says what is free.
+absl::Status AllocationStatus(cudaError_t error, std::string_view doing) {
+  size_t free = 0;
+  size_t total = 0;
+  if (error != cudaErrorMemoryAllocation || cudaMemGetInfo(&free, &total) != cudaSuccess)
+    return CudaStatus(error, doing);
+  return CudaStatus(
+      error, absl::StrCat(doing, ", which has ", HumanBytes(free), " of ", HumanBytes(total), " free"));
+}
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(int ordinal, DeviceInfo info, bool has_pool)
@@ -78,7 +88,8 @@ class CudaDevice final : public Device {
     const std::string doing =
         absl::StrCat("allocating ", HumanBytes(bytes), pinned ? " pinned" : " on the GPU");
     if (pinned || !has_pool_) {
-      ABSL_RETURN_IF_ERROR(CudaStatus(pinned ? cudaMallocHost(&data, size) : cudaMalloc(&data, size), doing));
+      ABSL_RETURN_IF_ERROR(pinned ? CudaStatus(cudaMallocHost(&data, size), doing)
+                                  : AllocationStatus(cudaMalloc(&data, size), doing));
       return Buffer(static_cast<std::byte*>(data), [ordinal = ordinal_, pinned](std::byte* owned) {
         cudaSetDevice(ordinal);
         pinned ? cudaFreeHost(owned) : cudaFree(owned);
@@ -86,7 +97,7 @@ class CudaDevice final : public Device {
     }
     // The driver's pool packs buffers closely, where cudaMalloc would round each up to 2 MiB: a fifth more
     // for a 4096×4096 INT4 weight. Nor does freeing wait for other streams' work.
-    ABSL_RETURN_IF_ERROR(CudaStatus(cudaMallocAsync(&data, size, cudaStreamPerThread), doing));
+    ABSL_RETURN_IF_ERROR(AllocationStatus(cudaMallocAsync(&data, size, cudaStreamPerThread), doing));
     Buffer buffer(static_cast<std::byte*>(data), [ordinal = ordinal_](std::byte* owned) {
       cudaSetDevice(ordinal);
       cudaFreeAsync(owned, cudaStreamPerThread);

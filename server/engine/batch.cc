@@ -19,6 +19,7 @@ absl::Status Batch::RunSlice(Resources& resources, const Track& track, absl::Tim
   // Once staged, merged jobs' rows are in place, and they end together.
   if (!slices_ || jobs_.size() == 1) DropAbandoned(now);
   if (jobs_.empty()) return absl::OkStatus();
+  const Activity::Span on_device(resources.activity);
   if (!slices_) {
     started_ = now;
     ABSL_RETURN_IF_ERROR(Prepare(resources));
@@ -66,6 +67,17 @@ absl::StatusOr<Timing> Batch::Run(const Slice& slice, const Track& track, Worksp
       QueueSlice(product_, first.plan, slice, operands_.views, result, *track.stream, workspace));
   ABSL_RETURN_IF_ERROR(trip.CopyOut({pinned_result_.get(), result, bytes_out}));
   return trip.Wait();
+}
+
+BatchWork Batch::work() const {
+  const Job& first = *jobs_.front();
+  int64_t bytes = product_.result.TotalBytes() + SpecOf(first.operands.b).TotalBytes();
+  if (first.operands.bias) bytes += SpecOf(*first.operands.bias).TotalBytes();
+  for (const std::unique_ptr<Job>& job : jobs_) {
+    bytes += SpecOf(job->operands.a).TotalBytes();
+    if (job->operands.c) bytes += SpecOf(*job->operands.c).TotalBytes();
+  }
+  return {first.plan.kernel->name(), static_cast<int>(jobs_.size()), Flops(product_), bytes};
 }
 
 void Batch::Complete(Resources& resources, const absl::Status& status, absl::Time now) {

@@ -15,6 +15,19 @@ namespace gemmd {
 // a CPU. A short job may wait for two slices, since a running kernel keeps its multiprocessors.
 inline int64_t SliceFlops(const DeviceInfo& device) { return int64_t{1} << (device.is_gpu() ? 37 : 32); }
 
+// Two for each multiply-add. A double, since the count need not fit in 64 bits.
+inline double Flops(const Product& product) {
+  return 2 * static_cast<double>(product.result.elements()) * static_cast<double>(product.k);
+}
+
+// What a finished batch did.
+struct BatchWork {
+  std::string_view kernel;
+  int jobs = 0;
+  double flops = 0;
+  int64_t bytes = 0;  // Of its operands and results, with those that its jobs shared counted once.
+};
+
 // Used by one thread at a time. It may move to another track between slices.
 class Batch {
  public:
@@ -27,6 +40,9 @@ class Batch {
   absl::Status RunSlice(Resources& resources, const Track& track, absl::Time now);
 
   bool finished() const { return jobs_.empty() || (slices_ && next_slice_ >= slices_->count()); }
+
+  // Needs finished(), and a job that was not dropped.
+  BatchWork work() const;
 
   // Answers every job, with its rows of the result or with the error `status`.
   void Complete(Resources& resources, const absl::Status& status, absl::Time now);

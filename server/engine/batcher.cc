@@ -26,6 +26,7 @@ std::optional<MergeKey> MergeKey::Of(const Job& job) {
 }
 
 void Batcher::Add(std::unique_ptr<Job> job) {
+  ++waiting_;
   std::optional<MergeKey> key = MergeKey::Of(*job);
   if (const auto waiting = key ? merging_.find(*key) : merging_.end(); waiting != merging_.end()) {
     waiting->second->jobs.push_back(std::move(job));
@@ -47,6 +48,7 @@ Batcher::Turn Batcher::Next() {
     rows += queue->jobs.front()->product.m;
     jobs.push_back(std::move(queue->jobs.front()));
     queue->jobs.pop_front();
+    --waiting_;
   } while (!queue->jobs.empty() && rows + queue->jobs.front()->product.m <= jobs.front()->plan.merge_rows);
   return {std::make_unique<Batch>(std::move(jobs)), std::move(queue)};
 }
@@ -76,6 +78,7 @@ std::unique_ptr<Job> Batcher::Shed(int priority) {
 
   std::unique_ptr<Job> job = std::move(lowest->jobs.back());
   lowest->jobs.pop_back();
+  --waiting_;
   if (ready != ready_.end() && ready->second.get() == lowest && lowest->jobs.empty() && !lowest->unfinished) {
     if (lowest->key) merging_.erase(*lowest->key);
     ready_.erase(ready);

@@ -54,6 +54,9 @@ class Batcher {
 
   bool has_work() const { return !ready_.empty(); }
 
+  // Jobs that are in no batch yet.
+  int64_t waiting() const { return waiting_; }
+
   // Needs has_work().
   Turn Next();
 
@@ -69,6 +72,7 @@ class Batcher {
   absl::node_hash_map<MergeKey, std::shared_ptr<Queue>> merging_;
   std::multimap<int, std::shared_ptr<Queue>, std::greater<>> ready_;  // By priority, then by arrival.
   std::vector<Queue*> running_;
+  int64_t waiting_ = 0;
 };
 
 }  // namespace gemmd

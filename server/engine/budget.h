@@ -45,6 +45,7 @@ class Budget {
 
   int64_t limit_bytes() const { return limit_bytes_; }
   int64_t used_bytes() const { return used_bytes_; }
+  int64_t lasting_bytes() const { return lasting_bytes_; }
 
  private:
   friend class Reservation;

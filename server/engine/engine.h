@@ -26,6 +26,9 @@ class Engine {
   void Help() { resources_.device->info().is_gpu() ? express_->Help() : Wake(); }
   void Wake() { express_->Wake(); }
 
+  // Jobs that have been admitted and not yet started.
+  int64_t waiting() const { return express_->waiting() + bulk_->waiting(); }
+
  private:
   Engine(Resources& resources, EngineOptions options) : resources_(resources), options_(std::move(options)) {}
 

@@ -35,6 +35,11 @@ void Lane::Help() {
   Wake();
 }
 
+int64_t Lane::waiting() {
+  const absl::MutexLock lock(mutex_);
+  return batcher_.waiting();
+}
+
 std::unique_ptr<Job> Lane::Shed(int priority) {
   const absl::MutexLock lock(mutex_);
   std::unique_ptr<Job> job = batcher_.Shed(priority);
@@ -72,7 +77,7 @@ void Lane::TakeTurn() {
   }
   if (ended == nullptr || ended->jobs().empty()) return;
   Wake();  // The queue's next batch starts while this one is answered.
-  options_.on_batch(static_cast<int>(ended->jobs().size()));
+  if (status.ok()) options_.on_batch(ended->work());
   ended->Complete(resources_, status, options_.clock->TimeNow());
 }
 

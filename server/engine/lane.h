@@ -16,8 +16,8 @@ namespace gemmd {
 struct EngineOptions {
   int streams = 1;  // In each lane.
   absl::Clock* clock = &absl::Clock::GetRealClock();
-  // Called before a batch is answered.
-  std::function<void(int jobs)> on_batch = [](int) {};
+  // Called before a batch that succeeded is answered.
+  std::function<void(const BatchWork&)> on_batch = [](const BatchWork&) {};
   // Called when nothing more can run.
   std::function<void(const absl::Status&)> on_device_lost = [](const absl::Status&) {};
 };
@@ -43,6 +43,7 @@ class Lane {
   void Help() ABSL_LOCKS_EXCLUDED(mutex_);
 
   // See Batcher.
+  int64_t waiting() ABSL_LOCKS_EXCLUDED(mutex_);
   std::unique_ptr<Job> Shed(int priority) ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:

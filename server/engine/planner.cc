@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/execution.h"
+#include "server/engine/batch.h"
 
 namespace gemmd {
 namespace {
@@ -31,6 +32,11 @@ absl::StatusOr<PlannedProduct> Planner::Plan(const Operands<TensorSpec>& operand
   }
   PlannedProduct planned;
   ABSL_ASSIGN_OR_RETURN(planned.product, InferProduct(operands, options));
+  if (const double flops = Flops(planned.product); flops > most_flops_) {
+    return absl::ResourceExhaustedError(absl::StrCat("the product takes ", flops,
+                                                     " operations, and one request may take ", most_flops_,
+                                                     " (--request-flops)"));
+  }
   ABSL_ASSIGN_OR_RETURN(planned.plan, registry_.Choose(ProblemToPlan(planned.product, operands), kernel));
   const absl::MutexLock lock(mutex_);
   if (known_.size() == kMostKnown) known_.clear();

@@ -19,7 +19,10 @@ struct PlannedProduct {
 // Thread-safe. The registry must outlive it.
 class Planner {
  public:
-  explicit Planner(const Registry& registry) : registry_(registry) {}
+  // It refuses a product of more than `most_flops`.
+  Planner(const Registry& registry, double most_flops) : registry_(registry), most_flops_(most_flops) {}
+
+  double most_flops() const { return most_flops_; }
 
   // `kernel` is empty, or names the one to force.
   absl::StatusOr<PlannedProduct> Plan(const Operands<TensorSpec>& operands, const MatmulOptions& options,
@@ -42,6 +45,7 @@ class Planner {
   };
 
   const Registry& registry_;
+  const double most_flops_;
   absl::Mutex mutex_;
   absl::node_hash_map<Key, PlannedProduct> known_ ABSL_GUARDED_BY(mutex_);
 };

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <memory>
-#include <utility>
 
 #include "kernels/device/buffer_pool.h"
+#include "server/engine/activity.h"
 #include "server/engine/budget.h"
 #include "tensor/portability.h"
 
@@ -16,10 +16,7 @@ struct Resources {
   static constexpr int64_t kQueueRetryMs = 10;
   static constexpr int64_t kStoreRetryMs = 100;
 
-  Resources(std::unique_ptr<Device> owned_device, int64_t queue_bytes, int64_t store_bytes)
-      : device(std::move(owned_device)),
-        queue("queue", queue_bytes, kQueueRetryMs),
-        store("store", store_bytes, kStoreRetryMs) {}
+  Resources(std::unique_ptr<Device> owned_device, int64_t queue_bytes, int64_t store_bytes);
 
   // Device memory that lasts for one request. It is pooled unless it would push much else out of the pool.
   absl::StatusOr<Buffer> AllocateForRequest(int64_t bytes) {
@@ -35,6 +32,7 @@ struct Resources {
   Budget store;  // Tensors on the device, named or not.
   // Pinned buffers that small replies are being sent from. One slow reader holds its whole batch's.
   Budget lent{"lent", 16 * kMiB, 0};
+  Activity activity{absl::Clock::GetRealClock()};
 };
 
 }  // namespace gemmd

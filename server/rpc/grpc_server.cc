@@ -2,24 +2,24 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/resource_quota.h>
-#include <grpcpp/security/server_credentials.h>
 
 #include <algorithm>
 #include <thread>
 
 #include "proto/wire.h"
+#include "server/limits.h"
 
 namespace gemmd {
 namespace {
 
-constexpr int kMostCallsOnAConnection = 1024;
-constexpr int kMostBlockingCalls = 4 * MatmulService::kMostTransfers;
+// More than transfers can take, so that the other calls are never locked out.
+constexpr int kMostBlockingCalls = 4 * kMostTransfers;
 constexpr absl::Duration kLingering = absl::Milliseconds(250);
 
 }  // namespace
 
-std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Address& address) {
-  PollOnOwnThreads();
+std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Address& address,
+                                              std::shared_ptr<grpc::ServerCredentials> credentials) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   // Messages are in gRPC's buffers before admission sees them, so those need a bound of their own.
   grpc::ResourceQuota quota;
@@ -27,7 +27,7 @@ std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Addr
 
   std::unique_ptr<GrpcServer> self(new GrpcServer(backend));
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(), &self->port_)
+  builder.AddListeningPort(address.ToString(), std::move(credentials), &self->port_)
       .RegisterService(&self->matmul_)
       .RegisterService(&self->inference_)
       .RegisterService(&self->health_)
@@ -36,6 +36,9 @@ std::unique_ptr<GrpcServer> GrpcServer::Start(const Backend& backend, const Addr
       .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection)
       .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would silently share the port.
+  if (const absl::Duration age = backend.gate.limits().age; age > absl::ZeroDuration())
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                               static_cast<int>(absl::ToInt64Milliseconds(age)));
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
   for (int i = 0; i < std::clamp(cores, 2, 16); ++i) self->loops_.emplace_back(builder, backend.engine);
   self->server_ = builder.BuildAndStart();

@@ -16,7 +16,8 @@ namespace gemmd {
 class GrpcServer {
  public:
   // Null if it cannot listen. `backend`'s parts must outlive it.
-  static std::unique_ptr<GrpcServer> Start(const Backend& backend, const Address& address);
+  static std::unique_ptr<GrpcServer> Start(const Backend& backend, const Address& address,
+                                           std::shared_ptr<grpc::ServerCredentials> credentials);
 
   // Cancels the calls that are still open, so drain the gate first.
   ~GrpcServer();

@@ -16,12 +16,13 @@ HealthCheckResponse HealthOf(const HealthCheckRequest& request, const CallGate& 
                      request.service() == v1::MatmulService::service_full_name() ||
                      request.service() == inference::GRPCInferenceService::service_full_name();
   HealthCheckResponse response;
-  response.set_status(gate.draining() ? HealthCheckResponse::NOT_SERVING : HealthCheckResponse::SERVING);
+  response.set_status(gate.ready() ? HealthCheckResponse::SERVING : HealthCheckResponse::NOT_SERVING);
   if (!known) response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
   return response;
 }
 
-// Sends the status at once. It sends it again when draining starts, and ends there.
+// Sends the status at once, and again when it changes. A client would only reopen a watch that ended, so one
+// ends only with its age, which lets its connection close.
 class WatchCall final : public AsyncCall {
  public:
   WatchCall(HealthService& service, CallGate& gate) : service_(service), gate_(gate) {}
@@ -32,29 +33,38 @@ class WatchCall final : public AsyncCall {
   }
 
   void OnStart() override {
-    last_write_ = Then([](bool /*ok*/) {});
-    call_.emplace(gate_, Method::kHealth, context(), [this] { Reach(kEnding); });
-    if (gate_.draining()) Reach(kEnding);
-    writer_.Write(HealthOf(request_, gate_), Then([this](bool /*ok*/) { Reach(kWritten); }));
+    call_.emplace(gate_, Method::kHealth, context(), [this] { Advance(kChanged); });
+    Advance(kFree);
   }
 
-  void OnCancel() override { Reach(kEnding); }
+  void OnCancel() override { Advance(kCancelled); }
 
-  enum Event : uint8_t { kWritten = 1, kEnding = 2 };
+  enum Event : uint8_t { kChanged, kFree, kCancelled };
 
-  // Whichever of the two comes last ends the call.
-  void Reach(Event event) {
-    if (events_.fetch_or(event) == ((kWritten | kEnding) ^ event))
-      writer_.WriteAndFinish(HealthOf(request_, gate_), {}, grpc::Status::OK, last_write_);
+  void Advance(Event event) {
+    const absl::MutexLock lock(mutex_);
+    free_ |= event == kFree;
+    ended_ |= event == kCancelled;
+    if (!free_ || ended_) return;
+    const HealthCheckResponse health = HealthOf(request_, gate_);
+    if (std::exchange(sent_, health.status()) != health.status()) {
+      free_ = false;
+      writer_.Write(health, Then([this](bool ok) { Advance(ok ? kFree : kCancelled); }));
+    } else if (call_->aged()) {
+      ended_ = true;
+      writer_.Finish(grpc::Status::OK, Then([](bool /*ok*/) {}));
+    }
   }
 
   HealthService& service_;
   CallGate& gate_;
   HealthCheckRequest request_;
   grpc::ServerAsyncWriter<HealthCheckResponse> writer_{&context()};
-  std::atomic<int> events_ = 0;
-  void* last_write_ = nullptr;  // Its tag keeps the call alive until then.
-  std::optional<CallGate::Call> call_;
+  absl::Mutex mutex_;
+  HealthCheckResponse::ServingStatus sent_ ABSL_GUARDED_BY(mutex_) = HealthCheckResponse::UNKNOWN;
+  bool free_ ABSL_GUARDED_BY(mutex_) = false;  // Started, and not writing.
+  bool ended_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<CallGate::Call> call_;  // Last, because it may call Advance() for as long as it exists.
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace gemmd {
 
-// The server as a whole, named "", and each of its services are serving until the gate starts to drain.
+// The server as a whole, named "", and each of its services are serving while the gate is ready.
 class HealthService final
     : public grpc::health::v1::Health::WithAsyncMethod_Watch<grpc::health::v1::Health::Service> {
  public:

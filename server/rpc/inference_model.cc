@@ -121,13 +121,13 @@ absl::StatusOr<v1::MatmulRequest> InferenceModel::ReadRequest(inference::ModelIn
   return product;
 }
 
-inference::ModelInferResponse InferenceModel::WriteResponse(const inference::ModelInferRequest& request,
+inference::ModelInferResponse InferenceModel::WriteResponse(std::string_view model_name, std::string_view id,
                                                             const v1::MatmulResponse& response) {
   inference::ModelInferResponse translated;
-  translated.set_model_name(request.model_name());
+  translated.set_model_name(model_name);
   translated.set_model_version(kModelVersion);
-  translated.set_id(request.id());
-  WriteOutput(OutputName(request.model_name()), response, translated);
+  translated.set_id(id);
+  WriteOutput(OutputName(model_name), response, translated);
   return translated;
 }
 

@@ -29,7 +29,7 @@ class InferenceModel {
 
   // Takes the bytes out of `request`.
   absl::StatusOr<v1::MatmulRequest> ReadRequest(inference::ModelInferRequest& request) const;
-  static inference::ModelInferResponse WriteResponse(const inference::ModelInferRequest& request,
+  static inference::ModelInferResponse WriteResponse(std::string_view model_name, std::string_view id,
                                                      const v1::MatmulResponse& response);
 
  private:

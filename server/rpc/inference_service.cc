@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "server/limits.h"
 #include "server/rpc/inference_model.h"
 #include "server/rpc/unary_call.h"
 
@@ -11,19 +12,25 @@ namespace {
 struct InferProtocol {
   using Service = InferenceService;
   using Request = inference::ModelInferRequest;
-  using Response = inference::ModelInferResponse;
   static constexpr Method kMethod = Method::kModelInfer;
   static constexpr auto kRequestCall = &Service::RequestModelInfer;
 
-  static absl::StatusOr<v1::MatmulRequest> Read(const Backend& backend, Request& request) {
+  absl::StatusOr<v1::MatmulRequest> Read(const Backend& backend, Request request) {
+    if (request.id().size() > kLongestName)
+      return Invalid("an id may have ", kLongestName, " bytes at most, not ", request.id().size());
     ABSL_ASSIGN_OR_RETURN(const InferenceModel model,
                           InferenceModel::Find(backend.store, request.model_name(), request.model_version()));
+    model_name = request.model_name();
+    id = request.id();
     return model.ReadRequest(request);
   }
 
-  static Response Write(const Request& request, const v1::MatmulResponse& response) {
-    return InferenceModel::WriteResponse(request, response);
+  inference::ModelInferResponse Write(const v1::MatmulResponse& response) const {
+    return InferenceModel::WriteResponse(model_name, id, response);
   }
+
+  std::string model_name;
+  std::string id;
 };
 
 }  // namespace
@@ -40,14 +47,14 @@ grpc::Status InferenceService::ServerLive(grpc::ServerContext* /*context*/,
 grpc::Status InferenceService::ServerReady(grpc::ServerContext* /*context*/,
                                            const inference::ServerReadyRequest* /*request*/,
                                            inference::ServerReadyResponse* response) {
-  response->set_ready(!backend_.gate.draining());
+  response->set_ready(backend_.gate.ready());
   return grpc::Status::OK;
 }
 
 grpc::Status InferenceService::ModelReady(grpc::ServerContext* /*context*/,
                                           const inference::ModelReadyRequest* request,
                                           inference::ModelReadyResponse* response) {
-  response->set_ready(!backend_.gate.draining() &&
+  response->set_ready(backend_.gate.ready() &&
                       InferenceModel::Find(backend_.store, request->name(), request->version()).ok());
   return grpc::Status::OK;
 }

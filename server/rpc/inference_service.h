@@ -7,7 +7,7 @@
 
 namespace gemmd {
 
-class InferenceService final : public inference::GRPCInferenceService::WithAsyncMethod_ModelInfer<
+class InferenceService final : public inference::GRPCInferenceService::WithRawMethod_ModelInfer<
                                    inference::GRPCInferenceService::Service> {
  public:
   explicit InferenceService(const Backend& backend) : backend_(backend) {}

@@ -1,14 +1,14 @@
 #include "server/rpc/service.h"
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "proto/chunks.h"
 #include "proto/wire.h"
+#include "server/limits.h"
 #include "server/rpc/put_parser.h"
+#include "server/rpc/request_reader.h"
 #include "server/rpc/stream_call.h"
 #include "server/rpc/unary_call.h"
 #include "server/store/download.h"
-#include "tensor/retry_hint.h"
 
 namespace gemmd {
 
@@ -17,44 +17,70 @@ namespace {
 struct OwnProtocol {
   using Service = MatmulService;
   using Request = v1::MatmulRequest;
-  using Response = v1::MatmulResponse;
   static constexpr Method kMethod = Method::kMatmul;
   static constexpr auto kRequestCall = &Service::RequestMatmul;
 
-  static absl::StatusOr<Request> Read(const Backend& /*backend*/, Request& request) {
-    return std::move(request);
-  }
-  static Response Write(const Request& /*request*/, Response response) { return response; }
+  static absl::StatusOr<Request> Read(const Backend& /*backend*/, Request request) { return request; }
+  static const v1::MatmulResponse& Write(const v1::MatmulResponse& response) { return response; }
 };
 
+void DescribeLimits(const Backend& backend, v1::Limits& limits) {
+  limits.set_message_bytes(wire::kMessageBytes);
+  limits.set_message_fields(kMostFieldsInAMessage);
+  limits.set_queue_bytes(backend.resources.queue.limit_bytes());
+  limits.set_store_bytes(backend.resources.store.limit_bytes());
+  limits.set_name_bytes(kLongestName);
+  limits.set_request_flops(backend.planner.most_flops());
+  limits.set_bundle_requests(wire::kMostBundled);
+  limits.set_stream_requests(kMostRequestsOnAStream);
+  limits.set_connection_calls(kMostCallsOnAConnection);
+  limits.set_open_streams(backend.gate.limits().open_streams);
+  limits.set_open_transfers(kMostTransfers);
+}
+
 }  // namespace
+
+MatmulService::MatmulService(const Backend& backend) : backend_(backend) {
+  // The generated code offers a call's bytes only to methods that do not block.
+  const auto* service = v1::PutTensorRequest::descriptor()->file()->service(0);
+  MarkMethodStreamed(
+      service->FindMethodByName("PutTensor")->index(),
+      new grpc::internal::BidiStreamingHandler<MatmulService, grpc::ByteBuffer, v1::PutTensorResponse>(
+          &MatmulService::Put, this));
+}
 
 void MatmulService::ServeOn(EventLoop& loop) {
   loop.Serve<UnaryCall<OwnProtocol>>(*this, backend_);
   loop.Serve<StreamCall>(*this, backend_);
 }
 
-grpc::Status MatmulService::PutTensor(grpc::ServerContext* context,
-                                      grpc::ServerReader<v1::PutTensorRequest>* reader,
-                                      v1::PutTensorResponse* response) {
-  return ServeTransfer(Method::kPutTensor, *context, [&](CallGate::Call& call) -> absl::Status {
-    v1::PutTensorRequest request;
-    const auto read = [&] {
-      call.AwaitPeer(CallGate::kRead);
-      const bool received = reader->Read(&request);
+grpc::Status MatmulService::Put(grpc::ServerContext* context, PutCall* stream) {
+  return backend_.gate.Serve(Method::kPutTensor, *context, [&](CallGate::Call& call) -> absl::Status {
+    std::optional<PutParser> put;
+    call.AwaitPeer(CallGate::kRead);
+    for (grpc::ByteBuffer bytes; stream->Read(&bytes); call.AwaitPeer(CallGate::kRead)) {
       call.AwaitPeer(CallGate::kRead, false);
-      return received;
-    };
-    if (!read()) return Invalid("no tensor was sent");
-    ABSL_ASSIGN_OR_RETURN(PutParser put, PutParser::Begin(backend_, request));
-    while (read()) ABSL_RETURN_IF_ERROR(put.Continue(request));
-    return context->IsCancelled() ? absl::CancelledError("the upload was cancelled") : put.Finish(*response);
+      v1::PutTensorRequest request;
+      ABSL_RETURN_IF_ERROR(ReadRequest(bytes, request));
+      if (put) {
+        ABSL_RETURN_IF_ERROR(put->Continue(request));
+      } else {
+        ABSL_ASSIGN_OR_RETURN(put, PutParser::Begin(backend_, request));
+      }
+    }
+    call.AwaitPeer(CallGate::kRead, false);
+    if (context->IsCancelled()) return absl::CancelledError("the upload was cancelled");
+    if (!put) return Invalid("no tensor was sent");
+    v1::PutTensorResponse response;
+    ABSL_RETURN_IF_ERROR(put->Finish(response));
+    stream->WriteLast(response, {});
+    return absl::OkStatus();
   });
 }
 
 grpc::Status MatmulService::GetTensor(grpc::ServerContext* context, const v1::GetTensorRequest* request,
                                       grpc::ServerWriter<v1::GetTensorResponse>* writer) {
-  return ServeTransfer(Method::kGetTensor, *context, [&](CallGate::Call& call) -> absl::Status {
+  return backend_.gate.Serve(Method::kGetTensor, *context, [&](CallGate::Call& call) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const std::optional<DType> dtype, wire::DecodeType("dtype", request->dtype()));
     if (dtype && !IsWideFloat(*dtype))
       return Invalid("dtype must be a float of at least 16 bits, not ", *dtype);
@@ -107,23 +133,10 @@ grpc::Status MatmulService::GetServerInfo(grpc::ServerContext* context,
       info.set_name(kernel.name);
       info.set_dropped_because(kernel.reason);
     }
-    response->mutable_limits()->set_message_bytes(wire::kMessageBytes);
-    response->mutable_limits()->set_queue_bytes(resources.queue.limit_bytes());
-    response->mutable_limits()->set_store_bytes(resources.store.limit_bytes());
+    DescribeLimits(backend_, *response->mutable_limits());
     response->set_store_used_bytes(resources.store.used_bytes());
     response->set_queue_used_bytes(resources.queue.used_bytes());
     return absl::OkStatus();
-  });
-}
-
-grpc::Status MatmulService::ServeTransfer(Method method, grpc::ServerContext& context,
-                                          absl::FunctionRef<absl::Status(CallGate::Call&)> body) {
-  return backend_.gate.Serve(method, context, [&](CallGate::Call& call) {
-    const absl::Cleanup leave = [&] { --transfers_; };
-    if (++transfers_ <= kMostTransfers) return body(call);
-    return WithRetryHint(
-        absl::ResourceExhaustedError(absl::StrCat(kMostTransfers, " puts and gets are already open")),
-        Resources::kStoreRetryMs);
   });
 }
 

@@ -5,15 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "proto/status.h"
+#include "server/limits.h"
+#include "server/rpc/request_reader.h"
 
 namespace gemmd {
-namespace {
-
-// With this many requests unanswered, the stream is not read, and HTTP/2's flow control slows the caller.
-constexpr int kMostOpenRequests = 256;
-
-}  // namespace
 
 void StreamCall::Request(grpc::ServerCompletionQueue* queue, void* tag) {
   service_.RequestMatmulStream(&context(), &stream_, queue, queue, tag);
@@ -32,8 +29,10 @@ void StreamCall::OnCancel() {
 
 void StreamCall::OnRead(bool ok) {
   call_->AwaitPeer(CallGate::kRead, false);
-  if (!request_.has_put() && !request_.more() && !parser_.mid_request()) return Parse(ok);
-  Offload([this, ok] { Parse(ok); });
+  const absl::Status status = ok ? ReadRequest(received_, request_) : absl::OkStatus();
+  const std::optional<absl::Status> end = ok && status.ok() ? std::nullopt : std::optional(status);
+  if (!request_.has_put() && !request_.more() && !parser_.mid_request()) return Parse(end);
+  Offload([this, end] { Parse(end); });
 }
 
 // Chunks wait for the device and take long to send, so they move on gRPC's pool of threads and not on the
@@ -46,12 +45,12 @@ void StreamCall::Offload(absl::AnyInvocable<void()> step) {
       });
 }
 
-void StreamCall::Parse(bool ok) {
-  ok ? parser_.Receive(request_) : parser_.EndInput();
+void StreamCall::Parse(const std::optional<absl::Status>& end) {
+  end ? parser_.EndInput() : parser_.Receive(request_);
   request_.Clear();
   Advance([&] {
     reading_ = false;
-    input_ended_ = !ok;
+    input_end_ = end;
     mid_request_ = parser_.mid_request();
   });
 }
@@ -65,13 +64,13 @@ void StreamCall::OnWritten(bool ok, const std::vector<Answer>& answers) {
   });
 }
 
-absl::Status StreamCall::Open(uint64_t id) {
+absl::Status StreamCall::Open(uint64_t id, Role needed) {
   const absl::MutexLock lock(mutex_);
   OpenRequests& requests = by_id_[id];
   requests.cancelled = cancelled_;
   ++requests.count;
   ++open_;
-  return call_->Admit();
+  return finished_ ? absl::UnavailableError("the stream has ended") : call_->Admit(needed);
 }
 
 absl::Status StreamCall::Run(Ticket ticket, std::unique_ptr<Job> job, bool wants_values) {
@@ -104,8 +103,8 @@ void StreamCall::Advance(absl::FunctionRef<void()> update) {
   if (!started_ || finished_) return;
   const Operations next = Decide();
   lock.Release();
-  if (next.write != nullptr) stream_.Write(next.message, next.options, next.write);
-  if (next.read != nullptr) stream_.Read(&request_, next.read);
+  if (next.write != nullptr) stream_.Write(BytesOf(next.message), next.options, next.write);
+  if (next.read != nullptr) stream_.Read(&received_, next.read);
   if (next.finish != nullptr) stream_.Finish(next.status, next.finish);
 }
 
@@ -122,18 +121,25 @@ StreamCall::Operations StreamCall::Decide() {
     if (!outbox_.empty() && !next.message.more())
       next.options.set_buffer_hint();  // They can share a system call.
   }
-  const absl::Status admitting = call_->Admit();
-  if (!reading_ && !input_ended_ && (mid_request_ || (admitting.ok() && open_ < kMostOpenRequests))) {
+  if (!reading_ && !input_end_ && (mid_request_ || (open_ < kMostRequestsOnAStream && WantsMore().ok()))) {
     reading_ = true;
     call_->AwaitPeer(CallGate::kRead, mid_request_);
     next.read = Then([this](bool ok) { OnRead(ok); });
   }
-  if (open_ == 0 && (input_ended_ || !admitting.ok())) {
+  if (open_ > 0) return next;
+  if (const absl::Status end = input_end_ ? *input_end_ : WantsMore(); input_end_ || !end.ok()) {
     finished_ = true;
-    next.status = wire::ToGrpc(input_ended_ ? absl::OkStatus() : admitting);
+    // Its requests have been counted, and being sent elsewhere is no failure.
+    next.status = end.ok() || absl::IsUnavailable(end) ? wire::ToGrpc(end) : call_->Finish(end);
     next.finish = Then([](bool /*ok*/) {});
   }
   return next;
+}
+
+absl::Status StreamCall::WantsMore() const {
+  ABSL_RETURN_IF_ERROR(call_->Admit());
+  if (!call_->aged()) return absl::OkStatus();
+  return absl::UnavailableError("the stream has reached its age limit; send what is unanswered on a new one");
 }
 
 void StreamCall::Close(const std::vector<Answer>& answers) {

@@ -39,10 +39,10 @@ class StreamCall final : public AsyncCall, private StreamParser::Listener {
   void OnCancel() override;
   void OnRead(bool ok);
   void Offload(absl::AnyInvocable<void()> step);
-  void Parse(bool ok);
+  void Parse(const std::optional<absl::Status>& end);
   void OnWritten(bool ok, const std::vector<Answer>& answers);
 
-  absl::Status Open(uint64_t id) override;
+  absl::Status Open(uint64_t id, Role needed) override;
   absl::Status Run(Ticket ticket, std::unique_ptr<Job> job, bool wants_values) override;
   void Send(Answer answer) override;
   void Withdraw(uint64_t id) override;
@@ -50,13 +50,15 @@ class StreamCall final : public AsyncCall, private StreamParser::Listener {
   // Calls `update` under the lock, and then starts whatever has become possible.
   void Advance(absl::FunctionRef<void()> update) ABSL_LOCKS_EXCLUDED(mutex_);
   Operations Decide() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status WantsMore() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Close(const std::vector<Answer>& answers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   MatmulService& service_;
   const Backend& backend_;
-  grpc::ServerAsyncReaderWriter<v1::MatmulStreamResponse, v1::MatmulStreamRequest> stream_{&context()};
+  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
 
   // Only reading touches these.
+  grpc::ByteBuffer received_;
   v1::MatmulStreamRequest request_;
   StreamParser parser_{backend_, *this};
 
@@ -64,10 +66,10 @@ class StreamCall final : public AsyncCall, private StreamParser::Listener {
   StreamOutbox outbox_ ABSL_GUARDED_BY(mutex_);
   absl::node_hash_map<uint64_t, OpenRequests> by_id_ ABSL_GUARDED_BY(mutex_);
   int open_ ABSL_GUARDED_BY(mutex_) = 0;  // Requests begun and not yet wholly answered.
+  std::optional<absl::Status> input_end_ ABSL_GUARDED_BY(mutex_);  // Why nothing more can be read.
   bool reading_ ABSL_GUARDED_BY(mutex_) = false;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
   bool mid_request_ ABSL_GUARDED_BY(mutex_) = false;
-  bool input_ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
   bool started_ ABSL_GUARDED_BY(mutex_) = false;
   bool finished_ ABSL_GUARDED_BY(mutex_) = false;

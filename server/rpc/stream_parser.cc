@@ -33,14 +33,14 @@ void StreamParser::ReceiveChunk(const v1::MatmulStreamRequest& message) {
 void StreamParser::ReceiveBundle(uint64_t id, const v1::RequestBundle& bundle) {
   Interrupt("a bundle came");
   if (bundle.requests_size() > wire::kMostBundled) {
-    listener_.Open(id).IgnoreError();
+    listener_.Open(id, Role::kCompute).IgnoreError();
     return listener_.Send(
         {{id},
          Invalid("a bundle holds ", wire::kMostBundled, " requests at most, not ", bundle.requests_size())});
   }
   for (const v1::BundledRequest& request : bundle.requests()) {
     ticket_ = {request.id(), /*bundled=*/true};
-    absl::Status status = listener_.Open(request.id());
+    absl::Status status = listener_.Open(request.id(), Role::kCompute);
     if (status.ok()) status = BeginProduct(request.matmul(), /*more=*/false);
     if (status.ok()) status = End();
     if (!status.ok()) Refuse(status);
@@ -55,7 +55,7 @@ void StreamParser::Interrupt(std::string_view event) {
 
 absl::Status StreamParser::Begin(const v1::MatmulStreamRequest& message) {
   ticket_ = {message.id()};
-  ABSL_RETURN_IF_ERROR(listener_.Open(message.id()));
+  ABSL_RETURN_IF_ERROR(listener_.Open(message.id(), message.has_put() ? Role::kWrite : Role::kCompute));
   if (message.has_matmul()) return BeginProduct(message.matmul(), message.more());
   if (!message.has_put()) return Invalid("a request needs either matmul or put");
   ABSL_ASSIGN_OR_RETURN(incoming_, PutParser::Begin(backend_, message.put()));

@@ -19,7 +19,7 @@ class StreamParser {
    public:
     virtual ~Listener() = default;
     // An error refuses the request.
-    virtual absl::Status Open(uint64_t id) = 0;
+    virtual absl::Status Open(uint64_t id, Role needed) = 0;
     // After an error, the request is still to be answered.
     virtual absl::Status Run(Ticket ticket, std::unique_ptr<Job> job, bool wants_values) = 0;
     virtual void Send(Answer answer) = 0;

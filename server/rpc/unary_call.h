@@ -10,11 +10,13 @@
 #include "server/rpc/event_loop.h"
 #include "server/rpc/job_parser.h"
 #include "server/rpc/reply_writer.h"
+#include "server/rpc/request_reader.h"
 
 namespace gemmd {
 
-// `Protocol` gives the Service, its Request and Response, the Method to count it as, and kRequestCall, the
-// service's function that asks for a call. Its Read and Write translate to and from gemmd's own messages.
+// `Protocol` gives the Service, its Request, the Method to count it as, and kRequestCall, the
+// service's function that asks for a call. Each call has one, whose Read and Write translate to and from
+// gemmd's own messages.
 template <typename Protocol>
 class UnaryCall final : public AsyncCall {
  public:
@@ -35,7 +37,9 @@ class UnaryCall final : public AsyncCall {
 
   absl::Status Submit(const CallGate::Call& call) {
     ABSL_RETURN_IF_ERROR(call.Admit());
-    ABSL_ASSIGN_OR_RETURN(const v1::MatmulRequest request, Protocol::Read(backend_, request_));
+    typename Protocol::Request message;
+    ABSL_RETURN_IF_ERROR(ReadRequest(request_, message));
+    ABSL_ASSIGN_OR_RETURN(const v1::MatmulRequest request, protocol_.Read(backend_, std::move(message)));
     wants_values_ = WantsValues(request);
     ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Job> job, ParseUnaryJob(backend_, request));
     job->deadline = std::min(job->deadline, call.deadline());
@@ -51,13 +55,14 @@ class UnaryCall final : public AsyncCall {
     if (!reply.ok()) return responder_.FinishWithError(status, sent);
     v1::MatmulResponse response;
     writer_.emplace(backend_, *std::move(reply), wants_values_).WriteWhole(response);
-    responder_.Finish(Protocol::Write(request_, std::move(response)), status, sent);
+    responder_.Finish(BytesOf(protocol_.Write(response)), status, sent);
   }
 
   Protocol::Service& service_;
   const Backend& backend_;
-  Protocol::Request request_;
-  grpc::ServerAsyncResponseWriter<typename Protocol::Response> responder_{&context()};
+  Protocol protocol_;
+  grpc::ByteBuffer request_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
   std::optional<CallGate::Call> call_;
   std::atomic<bool> cancelled_ = false;
   bool wants_values_ = false;

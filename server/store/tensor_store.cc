@@ -6,14 +6,14 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "server/limits.h"
 #include "tensor/text.h"
 
 namespace gemmd {
 
 absl::Status CheckTensorName(std::string_view name) {
-  constexpr size_t kLongest = 512;
-  if (name.empty() || name.size() > kLongest)
-    return Invalid("a name must have 1 to ", kLongest, " bytes, not ", name.size());
+  if (name.empty() || name.size() > kLongestName)
+    return Invalid("a name must have 1 to ", kLongestName, " bytes, not ", name.size());
   if (std::ranges::any_of(name, absl::ascii_iscntrl))
     return Invalid("the name ", Quoted(name), " has a control character");
   return absl::OkStatus();
@@ -57,6 +57,11 @@ std::vector<std::pair<std::string, TensorHandle>> TensorStore::List(std::string_
     page.emplace_back(entry->first, entry->second.tensor);
   }
   return page;
+}
+
+int64_t TensorStore::size() const {
+  const absl::ReaderMutexLock lock(mutex_);
+  return std::ssize(entries_);
 }
 
 void TensorStore::Expire() {

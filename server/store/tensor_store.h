@@ -34,6 +34,8 @@ class TensorStore {
   std::vector<std::pair<std::string, TensorHandle>> List(std::string_view prefix, std::string_view after,
                                                          size_t limit) const;
 
+  int64_t size() const;
+
   // Deletes the tensors that have gone unused for their idle lifetime.
   void Expire();
 

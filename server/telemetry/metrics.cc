@@ -1,62 +1,45 @@
 #include "server/telemetry/metrics.h"
 
-#include <string>
+#include <prometheus/text_serializer.h>
+
+#include <utility>
 
 namespace gemmd {
 
 Metrics::Metrics(const Resources& resources, const Registry& kernels)
-    : requests_(prometheus::BuildCounter()
-                    .Name("gemmd_requests_total")
-                    .Help("Answered requests. On a stream, each request counts.")
-                    .Register(registry_)),
-      batch_size_(std::make_unique<ShardedHistogram>(prometheus::BuildHistogram()
-                                                         .Name("gemmd_batch_size")
-                                                         .Help("Requests in each batch.")
-                                                         .Register(registry_),
-                                                     prometheus::Labels(), 1, 9)) {
-  const auto gauges = [&](const char* name, const char* help) -> auto& {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(registry_);
-  };
-
-  auto& products =
-      prometheus::BuildCounter().Name("gemmd_products_total").Help("Finished products.").Register(registry_);
-  auto& dropped = gauges("gemmd_kernel_dropped", "1 if the kernel failed its start-up check.");
+    : resources_(resources),
+      requests_(Counters("gemmd_requests_total", "Answered requests. On a stream, each request counts.")) {
+  auto& dropped = Gauges("gemmd_kernel_dropped", "1 if the kernel failed its start-up check.");
   for (const auto& kernel : kernels.kernels()) {
     const prometheus::Labels labels = {{"kernel", std::string(kernel->name())}};
-    products_[kernel->name()] = &products.Add(labels);
+    by_kernel_[kernel->name()] = {
+        &Counters("gemmd_products_total", "Finished products.").Add(labels),
+        &Counters("gemmd_flops_total", "Their operations, two for each multiply-add.").Add(labels),
+        &Counters("gemmd_bytes_total", "Their operands and results. A batch's weight counts once.")
+             .Add(labels)};
     dropped.Add(labels).Set(0);
   }
   for (const Registry::Dropped& kernel : kernels.dropped()) dropped.Add({{"kernel", kernel.name}}).Set(1);
 
-  auto& stages = prometheus::BuildHistogram()
-                     .Name("gemmd_stage_seconds")
-                     .Help("The timing in replies.")
-                     .Register(registry_);
+  const auto histograms = [&](const char* name, const char* help) -> auto& {
+    return prometheus::BuildHistogram().Name(name).Help(help).Register(registry_);
+  };
+  batch_size_ = std::make_unique<ShardedHistogram>(histograms("gemmd_batch_size", "Requests in each batch."),
+                                                   prometheus::Labels(), 1, 9);
   for (size_t i = 0; i < stages_.size(); ++i) {
     stages_[i] = std::make_unique<ShardedHistogram>(
-        stages, prometheus::Labels{{"stage", std::string(kTimingStages[i].first)}}, 2e-6);
+        histograms("gemmd_stage_seconds", "The timing in replies."),
+        prometheus::Labels{{"stage", std::string(kTimingStages[i].first)}}, 2e-6);
   }
-
-  auto& used = gauges("gemmd_budget_used_bytes", "Bytes reserved.");
-  auto& limits = gauges("gemmd_budget_limit_bytes", "Bytes that can be reserved.");
-  for (const auto& [name, budget] : {std::pair{"queue", &resources.queue}, {"store", &resources.store}}) {
-    sampled_.emplace_back(&used.Add({{"budget", name}}), [budget] { return budget->used_bytes(); });
-    limits.Add({{"budget", name}}).Set(static_cast<double>(budget->limit_bytes()));
-  }
-  auto& pools = gauges("gemmd_pool_bytes", "Pooled buffers, lent or idle.");
-  for (const auto& [name, pool] :
-       {std::pair{"device", &resources.device_pool}, {"pinned", &resources.pinned_pool}}) {
-    sampled_.emplace_back(&pools.Add({{"memory", name}}), [pool] { return pool->allocated_bytes(); });
-  }
-  gauges("gemmd_info", "The version and the device.")
+  Gauges("gemmd_info", "The version and the device.")
       .Add({{"version", GEMMD_VERSION}, {"device", resources.device->info().id}})
       .Set(1);
 }
 
 void Metrics::CountRequest(Method method, absl::StatusCode code) {
   constexpr std::array<const char*, kMethods> kNames = {
-      "Matmul",       "MatmulStream",  "PutTensor",  "GetTensor", "ListTensors",
-      "DeleteTensor", "GetServerInfo", "ModelInfer", "ModelInfo", "Health"};
+      "Matmul",        "MatmulStream", "PutTensor", "GetTensor", "ListTensors", "DeleteTensor",
+      "GetServerInfo", "ModelInfer",   "ModelInfo", "Health",    "Any"};
   const auto index = static_cast<size_t>(method);
   std::atomic<prometheus::Counter*>& counter = request_counters_[index][static_cast<size_t>(code)];
   if (counter == nullptr)
@@ -65,16 +48,54 @@ void Metrics::CountRequest(Method method, absl::StatusCode code) {
 }
 
 void Metrics::CountReply(const Reply& reply) {
-  products_.at(reply.kernel)->Increment();
   for (size_t i = 0; i < stages_.size(); ++i)
     stages_[i]->Observe(absl::ToDoubleSeconds(reply.timing.*kTimingStages[i].second));
 }
 
-std::vector<prometheus::MetricFamily> Metrics::Collect() const {
-  for (const auto& [gauge, sample] : sampled_) gauge->Set(static_cast<double>(sample()));
+void Metrics::CountBatch(const BatchWork& work) {
+  const KernelCounters& counters = by_kernel_.at(work.kernel);
+  counters.products->Increment(work.jobs);
+  counters.flops->Increment(work.flops);
+  counters.bytes->Increment(static_cast<double>(work.bytes));
+  batch_size_->Observe(work.jobs);
+}
+
+std::string Metrics::Page(const Moment& moment) {
+  const absl::MutexLock lock(scraping_);
+  Sample(moment);
   for (const auto& stage : stages_) stage->Flush();
   batch_size_->Flush();
-  return registry_.Collect();
+  return prometheus::TextSerializer().Serialize(registry_.Collect());
+}
+
+// The registry gives back a family, and a family a metric, that it already has.
+prometheus::Family<prometheus::Counter>& Metrics::Counters(const char* name, const char* help) {
+  return prometheus::BuildCounter().Name(name).Help(help).Register(registry_);
+}
+
+prometheus::Family<prometheus::Gauge>& Metrics::Gauges(const char* name, const char* help) {
+  return prometheus::BuildGauge().Name(name).Help(help).Register(registry_);
+}
+
+void Metrics::Sample(const Moment& moment) {
+  const auto set = [&](const char* name, const char* help, int64_t value,
+                       const prometheus::Labels& labels = {}) {
+    Gauges(name, help).Add(labels).Set(static_cast<double>(value));
+  };
+  set("gemmd_ready", "1 while the server wants traffic.", moment.ready);
+  set("gemmd_queue_requests", "Requests that have been admitted and not yet started.",
+      moment.waiting_requests);
+  set("gemmd_stored_tensors", "Tensors in the store.", moment.stored_tensors);
+  for (const auto& [name, budget] : {std::pair{"queue", &resources_.queue}, {"store", &resources_.store}}) {
+    set("gemmd_budget_used_bytes", "Bytes reserved.", budget->used_bytes(), {{"budget", name}});
+    set("gemmd_budget_limit_bytes", "Bytes that can be reserved.", budget->limit_bytes(), {{"budget", name}});
+  }
+  for (const auto& [name, pool] :
+       {std::pair{"device", &resources_.device_pool}, {"pinned", &resources_.pinned_pool}})
+    set("gemmd_pool_bytes", "Pooled buffers, lent or idle.", pool->allocated_bytes(), {{"memory", name}});
+  prometheus::Counter& busy =
+      Counters("gemmd_device_busy_seconds_total", "Time with at least one batch on the device.").Add({});
+  busy.Increment(absl::ToDoubleSeconds(resources_.activity.busy()) - busy.Value());
 }
 
 }  // namespace gemmd

@@ -1,7 +1,6 @@
 // What Prometheus scrapes. Labels come from fixed sets, never from a caller's text.
 #pragma once
 
-#include <prometheus/collectable.h>
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
@@ -9,15 +8,13 @@
 
 #include <array>
 #include <atomic>
-#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/registry.h"
-#include "server/engine/job.h"
+#include "server/engine/batch.h"
 #include "server/engine/resources.h"
 #include "server/telemetry/sharded_histogram.h"
 
@@ -33,33 +30,53 @@ enum class Method : uint8_t {
   kGetServerInfo,
   kModelInfer,
   kModelInfo,  // The Open Inference Protocol's other calls.
-  kHealth
+  kHealth,
+  kAny,  // For a call that was refused on its headers.
 };
+constexpr size_t kMethods = static_cast<size_t>(Method::kAny) + 1;
 
 // Thread-safe.
-class Metrics final : public prometheus::Collectable {
+class Metrics {
  public:
+  // What the server knows at the time of a scrape.
+  struct Moment {
+    bool ready = false;
+    int64_t waiting_requests = 0;
+    int64_t stored_tensors = 0;
+  };
+
   // Both must outlive it.
   Metrics(const Resources& resources, const Registry& kernels);
 
   void CountRequest(Method method, absl::StatusCode code);
   void CountReply(const Reply& reply);
-  void CountBatch(int jobs) { batch_size_->Observe(jobs); }
+  void CountBatch(const BatchWork& work);
 
-  std::vector<prometheus::MetricFamily> Collect() const override;
+  // In Prometheus's text format.
+  std::string Page(const Moment& moment) ABSL_LOCKS_EXCLUDED(scraping_);
 
  private:
-  static constexpr size_t kMethods = static_cast<size_t>(Method::kHealth) + 1;
   static constexpr size_t kCodes = static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1;
 
+  struct KernelCounters {
+    prometheus::Counter* products;
+    prometheus::Counter* flops;
+    prometheus::Counter* bytes;
+  };
+
+  prometheus::Family<prometheus::Counter>& Counters(const char* name, const char* help);
+  prometheus::Family<prometheus::Gauge>& Gauges(const char* name, const char* help);
+  void Sample(const Moment& moment) ABSL_EXCLUSIVE_LOCKS_REQUIRED(scraping_);
+
+  const Resources& resources_;
+  absl::Mutex scraping_;
   prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& requests_;
   std::array<std::array<std::atomic<prometheus::Counter*>, kCodes>, kMethods>
       request_counters_{};  // Made on first use.
-  absl::flat_hash_map<std::string_view, prometheus::Counter*> products_;
+  absl::flat_hash_map<std::string_view, KernelCounters> by_kernel_;
   std::array<std::unique_ptr<ShardedHistogram>, kTimingStages.size()> stages_;
   std::unique_ptr<ShardedHistogram> batch_size_;
-  std::vector<std::pair<prometheus::Gauge*, std::function<int64_t()>>> sampled_;
 };
 
 }  // namespace gemmd

@@ -1,13 +1,12 @@
 #include "server/weights/preload.h"
 
 #include <algorithm>
-#include <iostream>
 #include <memory>
 #include <string>
 
 #include "absl/status/status_macros.h"
 #include "server/store/upload.h"
-#include "tensor/checkpoint/loader.h"
+#include "server/telemetry/log.h"
 #include "tensor/text.h"
 
 namespace gemmd {
@@ -59,17 +58,16 @@ absl::StatusOr<TensorHandle> UploadAll(Resources& resources, const TensorSource&
 
 }  // namespace
 
-absl::Status Preload(const Checkpoint& checkpoint, Resources& resources, TensorStore& store,
-                     const std::atomic<bool>& stop) {
+absl::Status Preload(const Checkpoint& checkpoint, const LoadOptions& options, Resources& resources,
+                     TensorStore& store) {
   ABSL_RETURN_IF_ERROR(CheckFit(checkpoint, resources.store));
   const auto upload = [&](int /*worker*/, size_t index, const TensorSource& source) -> absl::Status {
     const CheckpointTensor& tensor = checkpoint.tensors[index];
     ABSL_ASSIGN_OR_RETURN(const TensorHandle handle, UploadAll(resources, source, StorageOf(tensor)));
     return store.Put(tensor.name, handle).status();
   };
-  ABSL_ASSIGN_OR_RETURN(const std::string summary,
-                        Load(checkpoint, {.program = "gemmd", .stop = stop}, upload));
-  std::cerr << summary;
+  ABSL_ASSIGN_OR_RETURN(const std::string summary, Load(checkpoint, options, upload));
+  LogEvent(summary);
   return absl::OkStatus();
 }
 

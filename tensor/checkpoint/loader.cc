@@ -107,7 +107,7 @@ absl::StatusOr<std::string> Load(const Checkpoint& checkpoint, const LoadOptions
                                  const StoreTensor& store) {
   int64_t total_bytes = 0;
   for (const CheckpointTensor& tensor : checkpoint.tensors) total_bytes += tensor.source->spec().TotalBytes();
-  Progress progress(options.program, total_bytes);
+  Progress progress(options.program, options.log, total_bytes);
   for (const std::string& note : checkpoint.notes) progress.Say(note);
 
   Queue queue(checkpoint, options.stop, store);

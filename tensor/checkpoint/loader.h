@@ -14,7 +14,8 @@ namespace gemmd {
 constexpr int kDefaultLoadWorkers = 8;
 
 struct LoadOptions {
-  std::string_view program;  // Starts each line on standard error.
+  std::string_view program;                   // Starts each line on standard error.
+  std::function<void(std::string_view)> log;  // If set, it takes those lines instead.
   int workers = kDefaultLoadWorkers;
   const std::atomic<bool>& stop;  // Once this is true, the load soon ends as CANCELLED.
 };

@@ -11,20 +11,20 @@
 
 namespace gemmd {
 
-Progress::Progress(std::string_view program, int64_t total_bytes)
-    : prefix_(absl::StrCat(program, ": ")), total_bytes_(total_bytes) {}
+Progress::Progress(std::string_view program, std::function<void(std::string_view)> log, int64_t total_bytes)
+    : prefix_(absl::StrCat(program, ": ")), log_(std::move(log)), total_bytes_(total_bytes) {}
 
 Progress::~Progress() { EraseBar(); }
 
 void Progress::Say(std::string_view line) {
   EraseBar();
-  std::cerr << absl::StrCat(prefix_, line, "\n");
+  log_ ? log_(line) : void(std::cerr << absl::StrCat(prefix_, line, "\n"));
   last_line_ = absl::Now();
 }
 
 void Progress::Show(int64_t done_bytes) {
   const std::string amount = absl::StrCat(HumanBytes(done_bytes), " of ", HumanBytes(total_bytes_));
-  if (isatty(STDERR_FILENO) == 0) {
+  if (log_ || isatty(STDERR_FILENO) == 0) {
     if (absl::Now() - last_line_ >= absl::Seconds(5)) Say(absl::StrCat("loading, ", amount));
     return;
   }
@@ -42,8 +42,8 @@ void Progress::Show(int64_t done_bytes) {
 
 std::string Progress::Summary(int64_t tensors) const {
   const double seconds = absl::ToDoubleSeconds(absl::Now() - start_);
-  return absl::StrFormat("%sloaded %d tensor%s, %s, in %.2f s (%.2f GB/s)\n", prefix_, tensors,
-                         tensors == 1 ? "" : "s", HumanBytes(total_bytes_), seconds,
+  return absl::StrFormat("loaded %d tensor%s, %s, in %.2f s (%.2f GB/s)", tensors, tensors == 1 ? "" : "s",
+                         HumanBytes(total_bytes_), seconds,
                          static_cast<double>(total_bytes_) / seconds / 1e9);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -17,8 +18,8 @@ namespace gemmd {
 // A bar on a terminal, and a line every few seconds in a log. For one thread.
 class Progress {
  public:
-  // Every line starts with `program`.
-  Progress(std::string_view program, int64_t total_bytes);
+  // Every line starts with `program`, unless there is a `log` to take the lines.
+  Progress(std::string_view program, std::function<void(std::string_view)> log, int64_t total_bytes);
   ~Progress();
 
   void Say(std::string_view line);
@@ -30,6 +31,7 @@ class Progress {
   void EraseBar();
 
   const std::string prefix_;
+  const std::function<void(std::string_view)> log_;
   const int64_t total_bytes_;
   const absl::Time start_ = absl::Now();
   absl::Time last_line_ = start_;

@@ -88,14 +88,18 @@ TEST_F(WeightsTest, ConvertsOneAtATimeWhereRoomIsShort) {
   EXPECT_EQ(client().List()->size(), 4);
 }
 
-TEST_F(WeightsTest, ASignalEndsALongLoad) {
+TEST_F(WeightsTest, ALongLoadIsLiveButNotReadyAndASignalEndsIt) {
   const auto folder = NewFolder();
   WriteZeros(folder / "long.npy", 1 << 17);
   Write(folder / "short.npy", ReadFile(SamplePath("plain.npy")));
   create_directory(folder / "other");  // The note about it shows that loading has begun.
 
-  Process server(ServeCommand(folder, "--store-bytes=3GiB"));
+  server_.reset();  // The next one takes its metrics port.
+  Process server({"gemmd", "--listen=127.0.0.1:0", "--metrics-listen=" + metrics_address_,
+                  "--weights=" + folder.native(), "--store-bytes=3GiB"});
   for (std::string line; !absl::StrContains(line, "passing over");) ASSERT_NE(line = server.ReadLine(), "");
+  EXPECT_THAT(HttpGet("/readyz"), HasSubstr(" 503 "));
+  EXPECT_THAT(HttpGet("/livez"), HasSubstr(" 200 "));
   server.Signal(SIGTERM);
   EXPECT_THAT(server.Wait(), FieldsAre(0, "gemmd: loading was interrupted\n"));
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "client/cpp/client.h"
+#include "gemmd/v1/matmul.grpc.pb.h"
 #include "tests/support/process.h"
 #include "tests/support/testing.h"
 
@@ -16,7 +17,16 @@ class ServerTest : public testing::Test {
   void SetUp() override { Start({}); }
 
   // Replaces any server that is running.
-  void Start(const std::vector<std::string>& flags);
+  void Start(const std::vector<std::string>& flags, const std::vector<std::string>& program = {"gemmd"});
+  // The same, but without connecting client().
+  void Launch(const std::vector<std::string>& flags, const std::vector<std::string>& program = {"gemmd"});
+
+  // Each has a connection of its own, and never tries a call again.
+  std::unique_ptr<v1::MatmulService::Stub> Stub() const;
+  // `request` is in protobuf's text format.
+  absl::Status Matmul(const std::string& request) const;
+  // The whole reply from the metrics port.
+  std::string HttpGet(const std::string& path) const;
 
   const Client& client() const { return *client_; }
   v1::GetServerInfoResponse Info() const { return client().Info().value(); }

@@ -1,4 +1,4 @@
-// The server's own command line, and the server through gemmctl, grpcurl and HTTP.
+// The server's own command line, and the server through gemmctl and grpcurl.
 #include <csignal>
 
 #include "tensor/files/npy.h"
@@ -7,7 +7,6 @@
 namespace gemmd {
 namespace {
 
-using testing::AllOf;
 using testing::ContainsRegex;
 using testing::FieldsAre;
 
@@ -47,20 +46,6 @@ TEST_F(ProgramsTest, GrpcurlFindsTheServiceAndMultiplies) {
           R"({"a": {"tensor": {"shape": [2, 2], "values": [1, 2, 3, 4]}}, "b": {"stored": {"name": "w"}}})"),
       Succeeds(R"("values": \[\s+19,\s+22,\s+43,\s+50\s+\].*"kernel_?[uU]s")"));
   EXPECT_THAT(Grpcurl("gemmd.v1.MatmulService/Matmul", "{}"), Complains("InvalidArgument"));
-}
-
-TEST_F(ProgramsTest, MetricsCountRequests) {
-  ExpectStillServing();
-  EXPECT_FALSE(client().Delete({"nobody"}).ok());
-  const auto scrape = RunProgram(
-      {"bash", "-c", R"(exec 3<>"/dev/tcp/${0/://}"; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3)",
-       metrics_address_});
-  EXPECT_THAT(
-      scrape.output,
-      AllOf(HasSubstr("gemmd_requests_total{code=\"OK\",method=\"Matmul\"} 1"),
-            HasSubstr("gemmd_requests_total{code=\"NOT_FOUND\",method=\"DeleteTensor\"} 1"),
-            HasSubstr("gemmd_batch_size_count 1"), HasSubstr("gemmd_stage_seconds_count{stage=\"kernel\"} 1"),
-            HasSubstr("gemmd_budget_used_bytes{budget=\"store\"} 0")));
 }
 
 TEST_F(ProgramsTest, GemmctlMultipliesFilesAndStoredTensors) {

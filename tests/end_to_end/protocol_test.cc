@@ -1,49 +1,18 @@
 // The server through the generated stub, with messages that our client would never send.
-#include <google/protobuf/text_format.h>
-
 #include <csignal>
 #include <map>
 
 #include "client/cpp/channel.h"
-#include "gemmd/v1/matmul.grpc.pb.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/status.h"
 #include "tests/end_to_end/fixture.h"
+#include "tests/end_to_end/messages.h"
 
 namespace gemmd {
 namespace {
 
-template <typename Message>
-Message Parse(const std::string& text) {
-  Message message;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
-  return message;
-}
-
-std::string Column(int rows) {
-  return absl::StrCat("tensor { dtype: DATA_TYPE_FLOAT32 shape: [", rows, ", 1] data: '",
-                      std::string(4L * rows, '0'), "' }");
-}
-std::string OuterProduct(int size) {
-  return absl::StrCat("transpose_b: true a { ", Column(size), " } b { ", Column(size), " }");
-}
-
-std::string Doubling(int number) {
-  return absl::StrCat("a { tensor { shape: 1 values: ", number, " } } b { tensor { shape: 1 values: 2 } }");
-}
-
 class ProtocolTest : public ServerTest {
  protected:
-  std::unique_ptr<v1::MatmulService::Stub> Stub() const {
-    return v1::MatmulService::NewStub(OpenChannel(address_));
-  }
-
-  absl::Status Matmul(const std::string& request) const {
-    grpc::ClientContext context;
-    v1::MatmulResponse response;
-    return wire::FromGrpc(Stub()->Matmul(&context, Parse<v1::MatmulRequest>(request), &response));
-  }
-
   // Sends all the messages, and returns each id's last response.
   std::map<uint64_t, v1::MatmulStreamResponse> Converse(const std::vector<std::string>& messages) {
     const auto stream = Stub()->MatmulStream(&context_);

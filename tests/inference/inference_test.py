@@ -126,6 +126,8 @@ def test_bad_requests_get_their_cause(client, model, arrays, options, cause):
 def test_perf_analyzer_measures_a_model(address, flags):
     brief = "--measurement-interval 200 --stability-percentage 999 --concurrency-range 2"
     command = [*os.environ["PERF_ANALYZER"].splitlines(), "-i", "grpc", "-u", address]
-    ran = subprocess.run(command + f"{flags} {brief}".split(), capture_output=True, text=True, timeout=60)
+    ran = subprocess.run(
+        command + f"{flags} {brief}".split(), capture_output=True, text=True, check=False, timeout=60
+    )
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert float(re.search(r"throughput: ([\d.]+) infer/sec", ran.stdout)[1]) > 0

@@ -29,6 +29,7 @@ class Process {
 
   // The next line of output; empty at the end.
   std::string ReadLine();
+  pid_t id() const { return id_; }
   void Signal(int signal) const;
   Finished Wait();
 
