@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdio>
+#include <iostream>
 
+#include "bench/service/churn.h"
 #include "bench/service/gemmd_server.h"
 #include "tensor/portability.h"
 
@@ -60,17 +62,22 @@ absl::Status RunSoak(const Settings& settings, Recorder& recorder) {
   base.warm_up = absl::ZeroDuration();
   base.duration = absl::Hours(1);
   base.requests = CeilDiv(settings.soak_requests, 2 * kWarmUpDivisor);
+  Churn warming(process.address(), settings.width);
   for (const load::Load& load : CallsAndStreams(base, 128)) {
     ABSL_ASSIGN_OR_RETURN(const load::Outcome outcome, load::Generate(target, load));
     ABSL_RETURN_IF_ERROR(outcome.total.Verdict());
   }
+  ABSL_RETURN_IF_ERROR(warming.Stop().status());
   Soak soak = {.requests = settings.soak_requests};
   ABSL_ASSIGN_OR_RETURN(soak.host.before_bytes, process.MemoryBytes("VmRSS"));
   const int64_t gpu_bytes = GpuBytesInUse() - others_gpu_bytes;
 
   base.requests = CeilDiv(settings.soak_requests, 2);
+  Churn churn(process.address(), settings.width);
   for (const load::Load& load : CallsAndStreams(base, 128))
     recorder.Add(absl::StrCat(kSoak, "_", Name(load.transport)), "gemmd", Measure(process, target, load));
+  ABSL_ASSIGN_OR_RETURN(const std::string churned, churn.Stop());
+  std::cout << "Beside the soak: " << churned << '\n';
   ABSL_ASSIGN_OR_RETURN(soak.host.after_bytes, process.MemoryBytes("VmRSS"));
   if (gpu_bytes > 0) soak.gpu = {gpu_bytes, GpuBytesInUse() - others_gpu_bytes};
   recorder.results().soak = soak;

@@ -9,7 +9,8 @@ namespace gemmd::bench {
 constexpr const char* kSoak = "soak";
 constexpr const char* kOverload = "overload";
 
-// Host and GPU memory after a warm-up, and again after a long run of mixed requests on calls and streams.
+// Host and GPU memory after a warm-up, and again after a long run of mixed requests on calls and streams,
+// all beside a Churn.
 absl::Status RunSoak(const Settings& settings, Recorder& recorder);
 
 // The peak of host memory while callers keep ten times the queue's capacity open.
