@@ -109,7 +109,9 @@ class LoaderTest : public testing::Test {
     checkpoint_ = Checkpoint::Open(path_).value();
   }
 
-  absl::Status Run(const StoreTensor& store) { return Load(checkpoint_, {"test", 4, stop_}, store).status(); }
+  absl::Status Run(const StoreTensor& store) {
+    return Load(checkpoint_, {.program = "test", .workers = 4, .stop = stop_}, store).status();
+  }
 
   // As a tensor of great size would.
   static absl::Status ReadUntilGivenUp(const TensorSource& source) {
