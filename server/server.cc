@@ -6,8 +6,16 @@
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
 
+// tcmalloc's, if the program has it.
+extern "C" [[gnu::weak]] void MallocExtension_ReleaseFreeMemory();
+
 namespace gemmd {
 namespace {
+
+// Checking kernels and loading weights each need memory once, which the allocator would keep.
+void GiveBackFreedMemory() {
+  if (MallocExtension_ReleaseFreeMemory != nullptr) MallocExtension_ReleaseFreeMemory();
+}
 
 ServerOptions WithDefaultsFor(const DeviceInfo& device, ServerOptions options) {
   // The rest is for pools, kernels' code and, on the CPU, everything else on the machine.
@@ -59,7 +67,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& given
                       .on_batch = [&self](const BatchWork& work) { self.metrics_.CountBatch(work); },
                       .on_device_lost = [&self](const absl::Status& loss) { self.watchdog_.Report(loss); }}));
   ABSL_RETURN_IF_ERROR(self.ServeHttp());
+  GiveBackFreedMemory();
   if (options.preload) ABSL_RETURN_IF_ERROR(options.preload(*self.resources_, self.store_));
+  GiveBackFreedMemory();
   self.grpc_ =
       GrpcServer::Start({*self.resources_, self.registry_, self.planner_, self.store_, *self.engine_,
                          self.metrics_, self.gate_},

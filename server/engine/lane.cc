@@ -5,7 +5,10 @@
 namespace gemmd {
 
 Lane::Lane(Resources& resources, const EngineOptions& options, std::vector<Track> tracks)
-    : resources_(resources), options_(options), idle_(std::move(tracks)), workers_(2 * idle_.size()) {
+    : resources_(resources),
+      options_(options),
+      idle_(std::move(tracks)),
+      workers_(options.threads_for_a_stream * idle_.size()) {
   for (std::jthread& worker : workers_) {
     worker = std::jthread([this] {
       while (AwaitTurn()) TakeTurn();

@@ -14,7 +14,8 @@
 namespace gemmd {
 
 struct EngineOptions {
-  int streams = 1;  // In each lane.
+  int streams = 1;               // In each lane.
+  int threads_for_a_stream = 2;  // One that is answering holds no stream.
   absl::Clock* clock = &absl::Clock::GetRealClock();
   // Called before a batch that succeeded is answered.
   std::function<void(const BatchWork&)> on_batch = [](const BatchWork&) {};
@@ -61,7 +62,7 @@ class Lane {
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<bool> can_start_ = false;  // Written under the lock.
 
-  std::vector<std::jthread> workers_;  // Twice as many as tracks, since one that is answering holds none.
+  std::vector<std::jthread> workers_;
 };
 
 }  // namespace gemmd

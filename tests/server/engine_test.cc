@@ -1,5 +1,5 @@
-// The real engine with one stream in each lane. A test holds its thread in a job's callback while it fills
-// the queue, so batches form the same way every time.
+// The real engine with one stream and one thread in each lane. A test holds that thread in a job's callback
+// while it fills the queue, so batches form the same way every time.
 #include "server/engine/engine.h"
 
 #include <future>
@@ -24,7 +24,7 @@ class EngineTest : public OnEachDevice {
     resources_ = std::make_unique<Resources>(OpenDevice(GetParam()).value(), 64 * kMiB, 64 * kMiB);
     registry_ = std::make_unique<Registry>(Registry::Create(*resources_->device).value());
     weight_ = Store(host_weight_);
-    engine_ = Engine::Create(*resources_, {.clock = &clock_}).value();
+    engine_ = Engine::Create(*resources_, {.threads_for_a_stream = 1, .clock = &clock_}).value();
   }
 
   void TearDown() override {
