@@ -1,7 +1,7 @@
 add_library(gemmd_client
-  cpp/channel.cc cpp/client.cc cpp/connection.cc cpp/matmul.cc cpp/row_cuts.cc
-  cpp/send_product.cc)
-target_link_libraries(gemmd_client PUBLIC gemmd_proto PRIVATE absl::flat_hash_set absl::random_random)
+  cpp/address.cc cpp/backoff.cc cpp/channel.cc cpp/client.cc cpp/connection.cc cpp/credentials.cc cpp/matmul.cc
+  cpp/origin.cc cpp/own_tensors.cc cpp/request_stream.cc cpp/row_cuts.cc cpp/send_product.cc cpp/upload_again.cc)
+target_link_libraries(gemmd_client PUBLIC gemmd_proto PRIVATE absl::flat_hash_map absl::random_random)
 include(cpp/package.cmake)
 
 add_executable(gemmctl cli/command.cc cli/main.cc cli/matmul_command.cc cli/put_command.cc cli/store_commands.cc)

@@ -35,6 +35,7 @@ add_test_program(end_to_end_test
   LIBRARIES gemmd_client gemmd_health_generated re2::re2)
 add_dependencies(end_to_end_test gemmd gemmctl gemmd-faulty)
 add_subdirectory(checkpoints)
+add_subdirectory(replicas)
 
 add_subdirectory(python)
 add_test(NAME Examples.RunAgainstTheInstalledPackage

@@ -3,15 +3,22 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "client/cpp/client.h"
 
 namespace gemmd::cli {
 
 // Opens a new connection to --server.
-using Connector = std::function<absl::StatusOr<Client>()>;
+struct Connector {
+  absl::StatusOr<Client> operator()() const { return Client::Connect(address, options); }
+  // One for each replica that the address names.
+  absl::StatusOr<std::vector<Connector>> Replicas() const;
+
+  std::string address = "127.0.0.1:50051";
+  ClientOptions options;
+};
 
 // A subcommand, and what to do once its flags have been parsed.
 struct Command {
@@ -27,8 +34,8 @@ Command AddList(CLI::App& app);
 Command AddRemove(CLI::App& app);
 Command AddLoad(CLI::App& app);
 
-void AddTypeOption(CLI::App& flags, const std::string& name, std::optional<DType>& dtype,
-                   const std::string& help);
+// The flags that say where the server is, and how to be let in.
+void AddConnectionOptions(CLI::App& flags, Connector& connector);
 
 // The flags for a product's options, other than its transposes and C's factor.
 void AddProductOptions(CLI::App& flags, MatmulCall& call);

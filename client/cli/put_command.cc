@@ -33,8 +33,8 @@ const std::atomic<bool>& Interrupted() {
   return interrupted;
 }
 
-// Stores all of a checkpoint or none of it. One connection carries less than a server can take, so it has
-// several.
+// Stores a checkpoint on one replica, in a way that can be undone. One connection carries less than a server
+// can take, so it has several.
 class Transaction {
  public:
   static absl::StatusOr<Transaction> Begin(const Checkpoint& checkpoint, const Flags& flags,
@@ -47,15 +47,22 @@ class Transaction {
     return transaction;
   }
 
-  absl::Status Run() {
-    const absl::StatusOr<std::string> summary =
-        Load(checkpoint_,
-             {.program = "gemmctl", .workers = static_cast<int>(clients_.size()), .stop = Interrupted()},
-             std::bind_front(&Transaction::Store, this));
-    if (!summary.ok()) return TakeBack(summary.status());
+  // Returns a line that sums it up.
+  absl::StatusOr<std::string> Run(std::string_view label) {
+    return Load(checkpoint_,
+                {.program = label, .workers = static_cast<int>(clients_.size()), .stop = Interrupted()},
+                std::bind_front(&Transaction::Store, this));
+  }
+
+  void PrintTensors() const {
     for (const Outcome& outcome : outcomes_) Print(outcome.stored);
-    std::cerr << "gemmctl: " << *summary << '\n';
-    return absl::OkStatus();
+  }
+
+  // Deletes what it added, and counts that.
+  void TakeBack(int& deleted, int& stuck) const {
+    for (const Outcome& outcome : outcomes_) {
+      if (outcome.added_by != nullptr) ++(outcome.added_by->Delete(outcome.stored).ok() ? deleted : stuck);
+    }
   }
 
  private:
@@ -77,22 +84,11 @@ class Transaction {
                                               .group_size = tensor.group_size,
                                               .idle_lifetime_seconds = idle_seconds_}));
     if (is_new) outcomes_[index].added_by = &client;
-    if (worker == 0 || !absl::IsNotFound(clients_.front().Find(tensor.name).status()))
-      return absl::OkStatus();
+    if (!absl::IsNotFound(clients_.front().Find(tensor.name).status())) return absl::OkStatus();
     return absl::FailedPreconditionError(
-        "the address leads to several servers, and each would get only some of the tensors; name one of "
-        "them, "
-        "or pass --connections=1");
-  }
-
-  absl::Status TakeBack(const absl::Status& cause) const {
-    int deleted = 0;
-    int stuck = 0;
-    for (const Outcome& outcome : outcomes_) {
-      if (outcome.added_by != nullptr) ++(outcome.added_by->Delete(outcome.stored).ok() ? deleted : stuck);
-    }
-    if (stuck > 0) return WithContext(absl::StrCat("could not take back ", stuck, " tensors"), cause);
-    return deleted == 0 ? cause : WithContext(absl::StrCat("took back ", deleted, " tensors"), cause);
+        "the address leads to several servers, and each would get only some of the tensors; give --server "
+        "the "
+        "replicas' own addresses");
   }
 
   const Checkpoint& checkpoint_;
@@ -101,10 +97,36 @@ class Transaction {
   std::vector<Outcome> outcomes_;  // One for each tensor.
 };
 
+absl::Status TakeBack(const std::vector<Transaction>& transactions, const absl::Status& cause) {
+  int deleted = 0;
+  int stuck = 0;
+  for (const Transaction& transaction : transactions) transaction.TakeBack(deleted, stuck);
+  if (stuck > 0) return WithContext(absl::StrCat("could not take back ", stuck, " tensors"), cause);
+  return deleted == 0 ? cause : WithContext(absl::StrCat("took back ", deleted, " tensors"), cause);
+}
+
+// Stores all of the checkpoint on every replica, or none of it on any.
 absl::Status Put(const Flags& flags, const Connector& connect) {
   ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(flags.path, flags.checkpoint));
-  ABSL_ASSIGN_OR_RETURN(Transaction transaction, Transaction::Begin(checkpoint, flags, connect));
-  return transaction.Run();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Connector> replicas, connect.Replicas());
+  std::vector<Transaction> transactions;
+  for (const Connector& replica : replicas) {
+    ABSL_ASSIGN_OR_RETURN(Transaction transaction, Transaction::Begin(checkpoint, flags, replica));
+    transactions.push_back(std::move(transaction));
+  }
+  const bool several = replicas.size() > 1;
+  std::string summaries;
+  for (size_t i = 0; i < replicas.size(); ++i) {
+    const std::string& address = replicas[i].address;
+    const std::string label = several ? "gemmctl: " + address : "gemmctl";
+    const absl::StatusOr<std::string> summary = transactions[i].Run(label);
+    if (!summary.ok())
+      return TakeBack(transactions, several ? WithContext(address, summary.status()) : summary.status());
+    absl::StrAppend(&summaries, label, ": ", *summary, "\n");
+  }
+  transactions.front().PrintTensors();
+  std::cerr << summaries;
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -113,7 +135,9 @@ Command AddPut(CLI::App& app) {
   const auto flags = std::make_shared<Flags>();
   CheckpointOptions& options = flags->checkpoint;
   CLI::App* command = app.add_subcommand("put", "Store a .npy or .safetensors file, or a model's folder");
-  command->footer("A tensor is named after its .npy file, or by its key without \".weight\".");
+  command->footer(
+      "A tensor is named after its .npy file, or by its key without \".weight\". It goes to every replica "
+      "that --server names.");
   command->add_option("path", flags->path, "The file or folder")->required();
   AddCheckpointFlags(*command, options);
   command->add_option("--name", options.name, "Another name, for a single tensor");

@@ -4,9 +4,35 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/command.h"
+#include "tensor/checkpoint/flags.h"
 #include "tensor/files/npy.h"
 
 namespace gemmd::cli {
+namespace {
+
+// It goes on after a failure, and names them all. A name is missing only if no replica has it.
+absl::Status Remove(const std::vector<std::string>& names, const Connector& connect) {
+  absl::Status status;
+  const auto note = [&](const absl::Status& next) {
+    if (!next.ok()) status = status.ok() ? next : WithContext(status.message(), next);
+  };
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Connector> replicas, connect.Replicas());
+  std::vector<Client> clients;
+  for (const Connector& replica : replicas) {
+    const absl::StatusOr<Client> client = replica();
+    note(client.status());
+    if (client.ok()) clients.push_back(*client);
+  }
+  for (const std::string& name : names) {
+    for (size_t missing = 0; const Client& client : clients) {
+      const absl::Status deleted = client.Delete({.name = name});
+      if (!absl::IsNotFound(deleted) || ++missing == clients.size()) note(deleted);
+    }
+  }
+  return status;
+}
+
+}  // namespace
 
 Command AddInfo(CLI::App& app) {
   return {
@@ -37,8 +63,8 @@ Command AddGet(CLI::App& app) {
   CLI::App* command = app.add_subcommand("get", "Save a stored tensor as .npy");
   command->add_option("name", flags->name, "The tensor")->required();
   command->add_option("-o,--output", flags->output, "The file to write")->required()->type_name("FILE");
-  AddTypeOption(*command, "--dtype", flags->dtype,
-                "A float type to convert to; float32 by default if NumPy lacks the stored type");
+  AddDTypeOption(*command, "--dtype", flags->dtype,
+                 "A float type to convert to; float32 by default if NumPy lacks the stored type");
   return {command, [flags](const Connector& connect) -> absl::Status {
             ABSL_ASSIGN_OR_RETURN(const Client client, connect());
             ABSL_ASSIGN_OR_RETURN(const StoredTensor stored, client.Find(flags->name));
@@ -62,18 +88,10 @@ Command AddList(CLI::App& app) {
 
 Command AddRemove(CLI::App& app) {
   const auto names = std::make_shared<std::vector<std::string>>();
-  CLI::App* command = app.add_subcommand("rm", "Delete stored tensors");
+  CLI::App* command =
+      app.add_subcommand("rm", "Delete stored tensors, from every replica that --server names");
   command->add_option("names", *names, "The tensors")->required();
-  return {command, [names](const Connector& connect) -> absl::Status {
-            ABSL_ASSIGN_OR_RETURN(const Client client, connect());
-            absl::Status status;
-            for (const std::string& name : *names) {
-              absl::Status deleted = client.Delete({.name = name});
-              if (!deleted.ok() && !status.ok()) deleted = WithContext(status.message(), deleted);
-              if (!deleted.ok()) status = deleted;
-            }
-            return status;
-          }};
+  return {command, [names](const Connector& connect) { return Remove(*names, connect); }};
 }
 
 }  // namespace gemmd::cli

@@ -2,17 +2,30 @@
 
 #include <grpcpp/create_channel.h>
 
+#include "client/cpp/credentials.h"
+
 namespace gemmd {
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const ServiceAddress& address,
+                                                           const ClientOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const auto credentials, Credentials(address, options));
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // gRPC would send even these to $http_proxy.
-  if (address.starts_with("127.") || address.starts_with("localhost:") || address.starts_with("[::1]")) {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  }
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  if (!address.IsSingle()) arguments.SetLoadBalancingPolicyName("round_robin");
+  // By default, gRPC takes up to two minutes to notice that a replica is back, and 30 s to find a new one.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+  const std::string& authority = options.server_name.empty() ? address.authority() : options.server_name;
+  if (!authority.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, authority);
+  // gRPC would send even loopback to $http_proxy, and a list as if it were one host.
+  if (address.is_loopback() || address.is_list()) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  return grpc::CreateCustomChannel(address.target(), credentials, arguments);
+}
+
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+  return OpenChannel(ServiceAddress::Parse(address).value(), {}).value();
 }
 
 }  // namespace gemmd

@@ -20,6 +20,8 @@
 
 namespace gemmd {
 
+struct Origin;
+
 // A tensor on the server. Requests carry the digest, so they never run on another version of it.
 struct StoredTensor {
   std::string name;
@@ -27,6 +29,7 @@ struct StoredTensor {
   TensorSpec spec;
   int64_t memory_bytes = 0;
   std::shared_ptr<const StoredTensor> bias;  // Find() sets it to NAME.bias, if the server has that.
+  std::shared_ptr<Origin> origin;            // Holds what it was put from, for replicas that lack it.
 };
 
 // An operand, sent with the request or stored. It refers to its tensor, which must outlast the call.
@@ -51,6 +54,7 @@ struct MatmulCall {
   MatmulOptions options;
   std::string kernel;  // Empty lets the server choose.
   int priority = 0;
+  bool whole = false;  // Never cut it by rows.
 };
 
 struct MatmulResult {
@@ -70,8 +74,22 @@ struct PutOptions {
 };
 
 struct ClientOptions {
-  absl::Duration timeout = absl::InfiniteDuration();  // For each call.
+  absl::Duration timeout = absl::InfiniteDuration();  // For each call, with all its attempts.
   int connections = 8;  // For a product that is cut by rows. One carries about 0.8 GB/s.
+
+  // How long a call may wait, in all, to try again after UNAVAILABLE or a retry hint. Zero never tries again.
+  absl::Duration retry_for = absl::Seconds(3);
+  // Whether the handle from Put holds on to a Tensor or a FileArray, to upload it where it is missing.
+  bool upload_again = true;
+
+  // Sent with every call. For any address but loopback it turns TLS on, so it never travels in the clear.
+  std::string token;
+  // Paths of PEM files. Any of them turns TLS on.
+  std::string ca;    // The authority that signed the server's certificate; the system's by default.
+  std::string cert;  // With `key`, it identifies this client.
+  std::string key;
+  bool tls = false;         // Turns TLS on when nothing above does.
+  std::string server_name;  // What the server's certificate must name; the address's first host by default.
 };
 
 class Connection;
@@ -79,7 +97,8 @@ class Connection;
 // Thread-safe. Copies share their connections, which close with the last of them.
 class Client {
  public:
-  // Fails, with the cause, if no gemmd server answers at HOST:PORT.
+  // Fails, with the cause, if no gemmd server answers at HOST:PORT. Calls take turns among the replicas in a
+  // list with commas between, and among a name's addresses.
   static absl::StatusOr<Client> Connect(std::string_view address, const ClientOptions& options = {});
 
   // As numpy.matmul. Operands and results of any size work. If an inline A or the result is over 4 MiB, the
@@ -89,10 +108,15 @@ class Client {
   absl::StatusOr<MatmulResult> Linear(Argument x, Argument weight, MatmulCall call = {}) const;
 
   absl::StatusOr<StoredTensor> Put(const TensorSource& tensor, const PutOptions& options = {}) const;
+  // The handle holds on to `tensor`, whatever its kind and the client's options. It must be thread-safe.
+  absl::StatusOr<StoredTensor> Put(const std::shared_ptr<const TensorSource>& tensor,
+                                   const PutOptions& options = {}) const;
   // As it is stored or, given a float type `as`, the numbers that it stands for.
   absl::StatusOr<Tensor> Get(const StoredTensor& tensor, std::optional<DType> as = {}) const;
   absl::StatusOr<StoredTensor> Find(std::string_view name) const;
+  // What one replica holds.
   absl::StatusOr<std::vector<StoredTensor>> List(std::string_view prefix = {}) const;
+  // From every replica that it can find with a copy.
   absl::Status Delete(const StoredTensor& tensor) const;
 
   absl::StatusOr<v1::GetServerInfoResponse> Info() const;

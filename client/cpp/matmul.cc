@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <list>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -27,41 +28,64 @@ absl::Status CheckFitsInMemory(const TensorSpec& result) {
                                                    HumanBytes(memory_bytes)));
 }
 
+// Lets threads share a source, which need not be thread-safe. Both arguments must outlive it.
+class LockedSource final : public TensorSource {
+ public:
+  LockedSource(const TensorSource& source, absl::Mutex& mutex) : source_(source), mutex_(mutex) {}
+
+  const TensorSpec& spec() const override { return source_.spec(); }
+  absl::StatusOr<absl::Cord> Read(Part part, int64_t offset, int64_t bytes) const override {
+    const absl::MutexLock lock(mutex_);
+    return source_.Read(part, offset, bytes);
+  }
+
+ private:
+  const TensorSource& source_;
+  absl::Mutex& mutex_;
+};
+
 // Holds an operand that every piece needs: in memory if it is small, and on the server if not.
 class SharedOperand {
  public:
-  explicit SharedOperand(const Client& client) : client_(client) {}
+  SharedOperand(const Client& client, absl::Mutex& reading) : client_(client), reading_(reading) {}
   SharedOperand(const SharedOperand&) = delete;
   SharedOperand& operator=(const SharedOperand&) = delete;
   ~SharedOperand() {
-    if (!stored_.name.empty()) client_.Delete(stored_).IgnoreError();  // It also has an idle lifetime.
+    if (stored_.ok()) client_.Delete(*stored_).IgnoreError();  // It also has an idle lifetime.
   }
 
   absl::Status Replace(Argument& argument) {
     if (argument.source() == nullptr) return absl::OkStatus();
-    if (argument.spec().TotalBytes() > kLargestRepeatedBytes) {
-      ABSL_ASSIGN_OR_RETURN(stored_, client_.Put(*argument.source()));
-      argument = stored_;
+    if (argument.spec().TotalBytes() <= kLargestRepeatedBytes) {
+      ABSL_ASSIGN_OR_RETURN(Tensor copy, Tensor::ReadAll(*argument.source()));
+      source_ = std::make_shared<Tensor>(std::move(copy));
     } else {
-      ABSL_ASSIGN_OR_RETURN(copy_, Tensor::ReadAll(*argument.source()));
-      argument = copy_;
+      source_ = std::make_shared<LockedSource>(*argument.source(), reading_);
+      stored_ = client_.Put(source_);
+      // A caller that may not store repeats it after all. Fewer pieces would be quicker, but could change
+      // bits.
+      if (!absl::IsPermissionDenied(stored_.status())) ABSL_RETURN_IF_ERROR(stored_.status());
     }
+    argument = stored_.ok() ? Argument(*stored_) : Argument(*source_);
     return absl::OkStatus();
   }
 
  private:
   const Client& client_;
-  StoredTensor stored_;
-  Tensor copy_;
+  absl::Mutex& reading_;
+  std::shared_ptr<const TensorSource> source_;
+  absl::StatusOr<StoredTensor> stored_;
 };
 
 class Pieces {
  public:
-  Pieces(const Operands<Argument>& arguments, const MatmulCall& call, const Product& product, int64_t rows)
+  Pieces(const Operands<Argument>& arguments, const MatmulCall& call, const Product& product, int64_t rows,
+         absl::Mutex& reading)
       : arguments_(arguments),
         call_(call),
         product_(product),
         rows_(rows),
+        reading_(reading),
         results_(CeilDiv(product.m, rows)) {}
 
   absl::StatusOr<MatmulResult> Send(Connection& connection, absl::Time deadline) {
@@ -77,8 +101,9 @@ class Pieces {
             });
       }
     }
-    // A sender stops at its first failure. The server's queue may have been full, or a balancer may have
-    // given its channel to a replica that lacks B. So only a failure alone, on the first channel, counts.
+    // A sender stops at its first failure. The others may have kept the server's queue full, or a balancer
+    // may have given its channel to a replica that lacks B. So only a failure alone, on the first channel,
+    // counts.
     for (size_t piece = 0; piece < results_.size(); ++piece) {
       if (!results_[piece]) ABSL_RETURN_IF_ERROR(SendPiece({connection, 0, deadline}, piece));
     }
@@ -90,10 +115,13 @@ class Pieces {
     const int64_t first = static_cast<int64_t>(piece) * rows_;
     const int64_t rows = std::min(rows_, product_.m - first);
     Operands<Argument> arguments = arguments_;
-    const RowRange a(*arguments.a.source(), reading_, first, rows);
-    std::optional<RowRange> c;
-    arguments.a = a;
-    if (arguments.c) arguments.c = c.emplace(*arguments.c->source(), reading_, first, rows);
+    std::list<RowRange> ranges;
+    std::list<LockedSource> sources;
+    const auto cut = [&](Argument& argument) {
+      argument = sources.emplace_back(ranges.emplace_back(*argument.source(), first, rows), reading_);
+    };
+    cut(arguments.a);
+    if (arguments.c) cut(*arguments.c);
     ABSL_ASSIGN_OR_RETURN(results_[piece], SendProduct(route, arguments, call_,
                                                        ByteCount(product_.result.dtype, rows * product_.n)));
     return absl::OkStatus();
@@ -115,7 +143,7 @@ class Pieces {
   const MatmulCall& call_;
   const Product& product_;
   const int64_t rows_;
-  absl::Mutex reading_;
+  absl::Mutex& reading_;
   std::vector<std::optional<MatmulResult>> results_;
 };
 
@@ -129,16 +157,17 @@ absl::StatusOr<MatmulResult> Client::Matmul(Argument a, Argument b, const Matmul
   ABSL_ASSIGN_OR_RETURN(
       const Product product,
       InferProduct(arguments.Map([](const Argument& argument) { return argument.spec(); }), call.options));
-  const int64_t rows = RowsInAPiece(arguments, product, connection_->on_gpu());
+  const int64_t rows = call.whole ? product.m : RowsInAPiece(arguments, product, connection_->on_gpu());
   if (rows == product.m)
     return SendProduct({*connection_, 0, deadline}, arguments, call, product.result.TotalBytes());
 
   ABSL_RETURN_IF_ERROR(CheckFitsInMemory(product.result));
-  SharedOperand shared_b(*this);
-  SharedOperand shared_bias(*this);
+  absl::Mutex reading;  // One for all the operands, which may be the same source.
+  SharedOperand shared_b(*this, reading);
+  SharedOperand shared_bias(*this, reading);
   ABSL_RETURN_IF_ERROR(WithContext("b", shared_b.Replace(arguments.b)));
   if (arguments.bias) ABSL_RETURN_IF_ERROR(WithContext("bias", shared_bias.Replace(*arguments.bias)));
-  return Pieces(arguments, call, product, rows).Send(*connection_, deadline);
+  return Pieces(arguments, call, product, rows, reading).Send(*connection_, deadline);
 }
 
 absl::StatusOr<MatmulResult> Client::Linear(Argument x, Argument weight, MatmulCall call) const {

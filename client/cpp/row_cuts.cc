@@ -32,8 +32,8 @@ int64_t RowsInAPiece(const Operands<Argument>& arguments, const Product& product
   return std::min(product.m, RoundUp(rows, on_gpu ? kGpuRowStep : kCpuRowStep));
 }
 
-RowRange::RowRange(const TensorSource& whole, absl::Mutex& mutex, int64_t first_row, int64_t rows)
-    : whole_(&whole), mutex_(&mutex), spec_(whole.spec()) {
+RowRange::RowRange(const TensorSource& whole, int64_t first_row, int64_t rows)
+    : whole_(&whole), spec_(whole.spec()) {
   spec_.shape = {first_row, spec_.columns()};
   starts_[Part::kValues] = spec_.Bytes(Part::kValues);
   if (spec_.quant && spec_.quant->block_rows > 0 && first_row > 0) {
@@ -43,7 +43,6 @@ RowRange::RowRange(const TensorSource& whole, absl::Mutex& mutex, int64_t first_
 }
 
 absl::StatusOr<absl::Cord> RowRange::Read(Part part, int64_t offset, int64_t bytes) const {
-  const absl::MutexLock lock(*mutex_);
   return whole_->Read(part, starts_[part] + offset, bytes);
 }
 

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 
-#include "absl/synchronization/mutex.h"
 #include "client/cpp/client.h"
 
 namespace gemmd {
@@ -16,15 +15,14 @@ int64_t RowsInAPiece(const Operands<Argument>& arguments, const Product& product
 // Some rows of a tensor, as a matrix. They must start on a block of its scales.
 class RowRange final : public TensorSource {
  public:
-  // Reads of `whole` take `mutex`, since a source need not be thread-safe. Both must outlive it.
-  RowRange(const TensorSource& whole, absl::Mutex& mutex, int64_t first_row, int64_t rows);
+  // `whole` must outlive it.
+  RowRange(const TensorSource& whole, int64_t first_row, int64_t rows);
 
   const TensorSpec& spec() const override { return spec_; }
   absl::StatusOr<absl::Cord> Read(Part part, int64_t offset, int64_t bytes) const override;
 
  private:
   const TensorSource* whole_;
-  absl::Mutex* mutex_;
   TensorSpec spec_;
   PerPart<int64_t> starts_;
 };

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
+#include <set>
 #include <utility>
 
-#include "proto/chunks.h"
-#include "proto/status.h"
+#include "client/cpp/request_stream.h"
+#include "client/cpp/upload_again.h"
 #include "proto/wire.h"
 
 namespace gemmd {
@@ -15,74 +15,40 @@ namespace {
 // Past this, chunks spare both ends from holding a whole message in their buffers.
 constexpr int64_t kLargestUnaryBytes = 8 * kMiB;
 
-using ProductStream = grpc::ClientReaderWriter<v1::MatmulStreamRequest, v1::MatmulStreamResponse>;
-
-v1::Operand& OperandField(v1::MatmulRequest& request, int index) {
-  constexpr std::array kFields = {&v1::MatmulRequest::mutable_a, &v1::MatmulRequest::mutable_b,
-                                  &v1::MatmulRequest::mutable_c, &v1::MatmulRequest::mutable_bias};
-  return *(request.*kFields[index])();
+// The argument that `status` says is missing, if it can be uploaded again.
+const StoredTensor* Missing(const absl::Status& status, const Operands<Argument>& arguments) {
+  if (!absl::IsNotFound(status)) return nullptr;
+  const std::array<std::pair<std::string_view, std::optional<Argument>>, 4> fields = {
+      {{"a: ", arguments.a}, {"b: ", arguments.b}, {"c: ", arguments.c}, {"bias: ", arguments.bias}}};
+  for (const auto& [prefix, argument] : fields) {
+    const StoredTensor* stored = argument ? argument->stored() : nullptr;
+    if (stored != nullptr && status.message().starts_with(prefix) && CanUploadAgain(*stored)) return stored;
+  }
+  return nullptr;
 }
 
-MatmulResult Summary(const v1::MatmulResponse& response) {
-  return {.timing = wire::Decode(response.timing()),
-          .kernel = response.kernel(),
-          .device = response.device(),
-          .batch_size = response.batch_size()};
-}
-
-// Each message carries the next chunk of every inline operand that has one left.
-absl::Status SendChunks(ProductStream& stream, v1::MatmulRequest first, const Operands<Argument>& arguments) {
-  auto chunkers = arguments.Map([](const Argument& argument) {
-    return argument.source() != nullptr ? std::make_unique<wire::Chunker>(*argument.source()) : nullptr;
+// Whether the product is to join the search for a replica that lacks one of its arguments.
+bool JoinSearch(Operands<Argument>& arguments) {
+  bool joined = false;
+  arguments.ForEach([&](const Argument& argument) {
+    const StoredTensor* stored = argument.stored();
+    if (stored == nullptr || stored->origin == nullptr || !stored->origin->copies->searching()) return;
+    stored->origin->copies->CountSearch();
+    joined = true;
   });
-  v1::MatmulStreamRequest message;
-  *message.mutable_matmul() = std::move(first);
-  for (bool more = true; more; message.Clear()) {
-    ABSL_RETURN_IF_ERROR(chunkers.TryEach([&](const std::unique_ptr<wire::Chunker>& chunker,
-                                              int index) -> absl::Status {
-      if (chunker == nullptr || chunker->done()) return absl::OkStatus();
-      ABSL_RETURN_IF_ERROR(chunker->Next(*OperandField(*message.mutable_matmul(), index).mutable_tensor()));
-      if (!chunker->done()) message.set_more(true);
-      return absl::OkStatus();
-    }));
-    more = stream.Write(message) && message.more();  // If the server stopped the call, Finish says why.
-  }
-  stream.WritesDone();
-  return absl::OkStatus();
+  return joined;
 }
 
-// Leaves `result` empty if the stream ends early.
-absl::Status ReceiveChunks(ProductStream& stream, std::optional<MatmulResult>& result) {
-  std::optional<MatmulResult> summary;
-  wire::Assembler assembler;
-  for (v1::MatmulStreamResponse message; stream.Read(&message);) {
-    if (message.has_error()) return wire::Decode(message.error());
-    if (!summary) summary = Summary(message.matmul());
-    ABSL_RETURN_IF_ERROR(assembler.Add(message.matmul().result()));
-    if (message.more()) continue;
-    ABSL_ASSIGN_OR_RETURN(summary->tensor, assembler.Finish());
-    result = summary;
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<MatmulResult> SendOnStream(const Route& route, v1::MatmulRequest request,
+absl::StatusOr<MatmulResult> SendOnStream(const Route& route, const v1::MatmulRequest& request,
                                           const Operands<Argument>& arguments) {
-  const auto context = Connection::NewContext(route.deadline);
-  const auto stream = route.connection.stub(route.channel).MatmulStream(context.get());
-  std::optional<MatmulResult> result;
-  // A refusal of the first chunk ends the sending of the rest.
-  const auto cancel_on_error = [&](absl::Status status) {
-    if (!status.ok()) context->TryCancel();
-    return status;
-  };
-  auto received =
-      std::async(std::launch::async, [&] { return cancel_on_error(ReceiveChunks(*stream, result)); });
-  absl::Status status = cancel_on_error(SendChunks(*stream, std::move(request), arguments));
-  status.Update(received.get());
-  status.Update(route.connection.StatusOf(stream->Finish(), *context));
-  if (result) return *std::move(result);
-  return status.ok() ? absl::InternalError("the stream ended without a result") : status;
+  RequestStream stream(route);
+  for (std::set<const StoredTensor*> uploaded;;) {
+    absl::StatusOr<MatmulResult> result = stream.Multiply(request, arguments);
+    const StoredTensor* missing = Missing(result.status(), arguments);
+    if (missing == nullptr || uploaded.contains(missing)) return result;
+    ABSL_ASSIGN_OR_RETURN(const bool sent, UploadAgain(*missing, stream));
+    if (sent) uploaded.insert(missing);
+  }
 }
 
 absl::StatusOr<MatmulResult> SendInMessage(const Route& route, v1::MatmulRequest request,
@@ -117,9 +83,13 @@ absl::StatusOr<MatmulResult> SendProduct(const Route& route, Operands<Argument> 
     return absl::OkStatus();
   }));
   const int64_t largest = std::min(kLargestUnaryBytes, route.connection.limits().queue_bytes() / 4);
-  if (std::max(inline_bytes, result_bytes) > largest)
-    return SendOnStream(route, std::move(request), arguments);
-  return SendInMessage(route, std::move(request), arguments);
+  if (!JoinSearch(arguments) && std::max(inline_bytes, result_bytes) <= largest) {
+    absl::StatusOr<MatmulResult> result = SendInMessage(route, request, arguments);
+    const StoredTensor* missing = Missing(result.status(), arguments);
+    if (missing == nullptr) return result;
+    missing->origin->copies->BeginSearch();
+  }
+  return route.connection.Retry(route.deadline, [&] { return SendOnStream(route, request, arguments); });
 }
 
 }  // namespace gemmd

@@ -22,6 +22,8 @@ cp "$example/main.go" .
 
 export GO111MODULE=off GOPATH=$workspace:$libraries CGO_ENABLED=0
 diff main.go <(gofmt main.go)
-go run . "$1" | tee output
-grep -qF '[[58 64] [139 154]] from ' output
+go build -o example .
+# Only the first run finds the weight missing.
+{ ./example "$1" && ./example "$1"; } 2>&1 | tee output
+[[ $(grep -cF '[[58 64] [139 154]] from ' output) == 2 && $(grep -c uploading output) == 1 ]]
 echo "1 passed, 0 failed"

@@ -16,7 +16,9 @@ const Recipe kSmall = {.weight = {.shape = {24, 40}}};
 class GeneratorTest : public ServerTest, public testing::WithParamInterface<Transport> {
  protected:
   Target Prepare(absl::Span<const Recipe> recipes) const {
-    return TargetBuilder(address_, {client()}, {}).Build(recipes, GetParam()).value();
+    return TargetBuilder(address_, {client()}, {.client = {.retry_for = absl::Milliseconds(200)}})
+        .Build(recipes, GetParam())
+        .value();
   }
 
   static Load LoadOf(int64_t requests) {

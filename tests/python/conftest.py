@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 
 import pytest
 from support import running_server
@@ -35,13 +36,17 @@ def loop():
         yield loop
 
 
+@pytest.fixture
+def new_async_client(loop):
+    return functools.partial(Awaited, loop)
+
+
 @pytest.fixture(params=["sync", "asyncio"])
-def connect(request, loop):
+def connect(request, new_async_client):
     with contextlib.ExitStack() as clients:
 
         def connect(*args, **kwargs):
-            sync = request.param == "sync"
-            client = gemmd.Client(*args, **kwargs) if sync else Awaited(loop, *args, **kwargs)
+            client = (gemmd.Client if request.param == "sync" else new_async_client)(*args, **kwargs)
             return clients.enter_context(contextlib.closing(client))
 
         yield connect

@@ -1,8 +1,10 @@
 """TLS, tokens, timeouts and a server's misbehaviour, against a mock."""
 
 import concurrent.futures
+import functools
 import socket
 import threading
+import time
 
 import grpc
 import numpy as np
@@ -135,18 +137,35 @@ def test_timeout_ends_calls_and_streams(connect, serve):
 
 
 def test_retry_hints(connect, serve):
+    times = []
+
     def busy(requests, context):
-        context.set_trailing_metadata([("grpc-retry-pushback-ms", "250")])
+        times.append(time.monotonic())
+        context.set_trailing_metadata([("grpc-retry-pushback-ms", "100")])
         context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "busy")
 
-    error = v1.Error(code=grpc.StatusCode.RESOURCE_EXHAUSTED.value[0], message="busy", retry_after_ms=250)
-    client = connect(
-        serve(GetServerInfo=busy, MatmulStream=lambda *_: [v1.MatmulStreamResponse(error=error)])
-    )
-    for call in (client.info, lambda: client.put(np.ones(2), "w")):
-        with fails("RESOURCE_EXHAUSTED", "busy") as caught:
-            call()
-        assert caught.value.retry_after == 0.25
+    def busy_stream(requests, context):
+        times.append(time.monotonic())
+        code = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
+        return [v1.MatmulStreamResponse(error=v1.Error(code=code, message="busy", retry_after_ms=100))]
+
+    address = serve(GetServerInfo=busy, MatmulStream=busy_stream)
+    for seconds, attempts in ((0, 1), (0.25, 3)):
+        client = connect(address, retry_seconds=seconds)
+        for call in (client.info, functools.partial(client.put, np.ones(2), "w")):
+            times.clear()
+            with fails("RESOURCE_EXHAUSTED", "busy") as caught:
+                call()
+            assert caught.value.retry_after == 0.1
+            assert len(times) == attempts and all(np.diff(times) >= 0.1)
+
+
+def test_an_answer_counts_however_its_stream_ends(connect, serve):
+    def put_and_stop(requests, context):
+        yield v1.MatmulStreamResponse(put=v1.PutTensorResponse(tensor=stored("w")))
+        context.abort(grpc.StatusCode.UNAVAILABLE, "the stream is too old")
+
+    assert connect(serve(MatmulStream=put_and_stop), retry_seconds=0).put(np.ones(2), "w").name == "w"
 
 
 def test_an_answer_that_stops_short_is_an_error(connect, serve):
@@ -164,6 +183,9 @@ def test_an_answer_that_stops_short_is_an_error(connect, serve):
     ("scheme", "options", "message"),
     [
         ("http://", {}, "must be HOST:PORT"),
+        ("127.0.0.1,", {}, "'127.0.0.1' in the list of replicas is not HOST:PORT"),
+        ("[::1]:1,", {}, "all IPv4 or all IPv6"),
+        ("", {"retry_seconds": -1}, "retry_seconds must be 0 or more"),
         ("", {"cert": CA}, "cert and key must be given together"),
         ("", {"ca": "missing.pem"}, "cannot read ca.*missing.pem"),
         ("", {"ca": b"not a certificate"}, "ca is not in PEM format"),

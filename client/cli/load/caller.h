@@ -20,9 +20,9 @@ class Caller {
  public:
   class Listener {
    public:
-    // Once for each ticket.
+    // Once for each Send.
     virtual void OnReply(Caller& caller, const Ticket& ticket, const Reply& reply) = 0;
-    // The caller can send no more. Its open tickets are answered next.
+    // A stream has failed in a way that a new one would too. Its open tickets are answered next.
     virtual void OnBroken(Caller& caller, const absl::Status& status) = 0;
 
    protected:

@@ -70,7 +70,7 @@ absl::Status RunSteps(const Target& target, const std::vector<Load>& loads, std:
   return absl::OkStatus();
 }
 
-absl::Status Test(const Flags& flags, const std::string& address, const cli::Connector& connect) {
+absl::Status Test(const Flags& flags, const cli::Connector& connect) {
   ABSL_ASSIGN_OR_RETURN(std::vector<Load> loads, flags.Loads());
   ABSL_RETURN_IF_ERROR(CheckPaths(flags));
   std::vector<Client> clients;
@@ -79,10 +79,11 @@ absl::Status Test(const Flags& flags, const std::string& address, const cli::Con
     clients.push_back(std::move(client));
   }
   ABSL_ASSIGN_OR_RETURN(const v1::GetServerInfoResponse info, clients.front().Info());
-  const TargetBuilder::Options options = {.timeout = flags.load.timeout, .idle_seconds = kWeightIdleSeconds};
-  ABSL_ASSIGN_OR_RETURN(const Target target, Prepare(flags, {address, std::move(clients), options}, loads));
+  const TargetBuilder::Options options = {.client = connect.options, .idle_seconds = kWeightIdleSeconds};
+  ABSL_ASSIGN_OR_RETURN(const Target target,
+                        Prepare(flags, {connect.address, std::move(clients), options}, loads));
 
-  Report report = {.address = address,
+  Report report = {.address = connect.address,
                    .device_name = info.device_name(),
                    .server_version = info.version(),
                    .started = absl::Now(),
@@ -106,11 +107,9 @@ Command AddLoad(CLI::App& app) {
   const auto flags = std::make_shared<load::Flags>();
   CLI::App* command = app.add_subcommand("load", "Load-test x @ W.T with random x, checking the answers");
   load::DeclareFlags(*command, *flags);
-  return {command, [flags, &app](const Connector& connect) {
-            // The generator opens its own channels, so it needs the flags that `connect` hides.
-            if (const CLI::Option& timeout = *app.get_option("--timeout"))
-              flags->load.timeout = absl::Seconds(timeout.as<double>());
-            return load::Test(*flags, app.get_option("--server")->as<std::string>(), connect);
+  return {command, [flags](const Connector& connect) {
+            flags->load.timeout = connect.options.timeout;
+            return load::Test(*flags, connect);
           }};
 }
 

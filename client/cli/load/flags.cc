@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/cli/command.h"
+#include "tensor/checkpoint/flags.h"
 
 namespace gemmd::load {
 namespace {
@@ -47,8 +48,8 @@ void DeclareRecipe(CLI::App& flags, Recipe& recipe) {
       ->delimiter('x')
       ->type_name("NxK")
       ->default_str("4096x4096");
-  cli::AddTypeOption(flags, "--store-as", weight.store_as,
-                     "The random weight's type, such as int4; bfloat16 by default");
+  AddDTypeOption(flags, "--store-as", weight.store_as,
+                 "The random weight's type, such as int4; bfloat16 by default");
   flags.add_option("--group-size", weight.group_size, "The random weight's int4 group size");
   AddCount(flags, "--weights", recipe.weights, 4096,
            "Spread requests over this many different random weights");
@@ -56,7 +57,7 @@ void DeclareRecipe(CLI::App& flags, Recipe& recipe) {
     // In a mix, these replace a stored weight that the other flags chose.
     flags.get_option(random)->excludes(stored)->each([&](const std::string&) { weight.name.clear(); });
   }
-  cli::AddTypeOption(flags, "--dtype", recipe.dtype, "The inputs' type; bfloat16 by default");
+  AddDTypeOption(flags, "--dtype", recipe.dtype, "The inputs' type; bfloat16 by default");
   AddCount(flags, "--rows", recipe.rows, 1e9, "Rows in each request");
   cli::AddProductOptions(flags, recipe.call);
 }

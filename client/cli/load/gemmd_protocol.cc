@@ -46,6 +46,20 @@ class ResponseArena {
   google::protobuf::Arena arena_{block_.data(), block_.size()};
 };
 
+v1::MatmulRequest ToRequest(const Probe& probe, absl::Duration timeout) {
+  v1::MatmulRequest request;
+  wire::Encode(probe.input, *request.mutable_a()->mutable_tensor());
+  v1::TensorReference& weight = *request.mutable_b()->mutable_stored();
+  weight.set_name(probe.weight.name);
+  weight.set_digest(probe.weight.digest);
+  wire::EncodeOptions(probe.call.options, request);
+  request.set_transpose_b(true);
+  request.set_kernel(probe.call.kernel);
+  request.set_priority(probe.call.priority);
+  if (timeout != absl::InfiniteDuration()) request.set_timeout_seconds(absl::ToDoubleSeconds(timeout));
+  return request;
+}
+
 Reply ToReply(const v1::MatmulResponse& response) {
   return {.result = response.result().data(),
           .timing = wire::Decode(response.timing()),
@@ -133,20 +147,6 @@ class Gemmd final : public Protocol {
 
 std::shared_ptr<Protocol> GemmdProtocol(const Workload& workload, absl::Duration timeout) {
   return std::make_shared<Gemmd>(workload, timeout);
-}
-
-v1::MatmulRequest ToRequest(const Probe& probe, absl::Duration timeout) {
-  v1::MatmulRequest request;
-  wire::Encode(probe.input, *request.mutable_a()->mutable_tensor());
-  v1::TensorReference& weight = *request.mutable_b()->mutable_stored();
-  weight.set_name(probe.weight.name);
-  weight.set_digest(probe.weight.digest);
-  wire::EncodeOptions(probe.call.options, request);
-  request.set_transpose_b(true);
-  request.set_kernel(probe.call.kernel);
-  request.set_priority(probe.call.priority);
-  if (timeout != absl::InfiniteDuration()) request.set_timeout_seconds(absl::ToDoubleSeconds(timeout));
-  return request;
 }
 
 Reply ToReply(const absl::StatusOr<MatmulResult>& result) {

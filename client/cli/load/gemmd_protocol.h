@@ -10,7 +10,6 @@ namespace gemmd::load {
 // Each request carries `timeout`.
 std::shared_ptr<Protocol> GemmdProtocol(const Workload& workload, absl::Duration timeout);
 
-v1::MatmulRequest ToRequest(const Probe& probe, absl::Duration timeout);
 Reply ToReply(const absl::StatusOr<MatmulResult>& result);
 
 }  // namespace gemmd::load

@@ -19,8 +19,9 @@ using Workers = std::vector<std::unique_ptr<Worker>>;
 
 absl::Status Connect(Run& run, const Load& load) {
   if (load.transport == Transport::kClient) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const ServiceAddress address, ServiceAddress::Parse(run.target.address));
   for (int i = 0; i < std::min(load.connections, load.callers); ++i) {
-    const std::shared_ptr<grpc::Channel> channel = OpenChannel(run.target.address);
+    ABSL_ASSIGN_OR_RETURN(const auto channel, OpenChannel(address, run.target.options));
     if (!channel->WaitForConnected(std::chrono::system_clock::now() + kConnectTimeout))
       return absl::UnavailableError(absl::StrCat("cannot connect to ", run.target.address));
     run.connections.push_back(std::make_unique<grpc::GenericStub>(channel));
@@ -73,7 +74,7 @@ absl::StatusOr<Outcome> Generate(const Target& target, const Load& load, const O
   const double cpu_seconds = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
   Outcome outcome = {.load = load, .generator_cores = cpu_seconds / absl::ToDoubleSeconds(run.Now())};
   std::vector<Tally> kinds(target.workload.kinds.size());
-  for (const auto& worker : workers) outcome.unsent += worker->Collect(kinds);
+  for (const auto& worker : workers) worker->Collect(kinds, outcome);
   Tally total;
   for (const Tally& kind : kinds) {
     outcome.kinds.push_back(kind.Summarize());

@@ -16,7 +16,8 @@ struct Progress {
 // Called ten times a second, on the thread that called Generate. Returning false ends the sending.
 using Observer = std::function<bool(const Progress&)>;
 
-// Fails only if it cannot connect; requests that fail are in the outcome. UNAVAILABLE or a broken stream ends
+// Fails only if it cannot connect; requests that fail are in the outcome. A request that is dropped, or whose
+// weight a replica lacks, is sent again. UNAVAILABLE that lasts, or a stream that fails in another way, ends
 // the run early. Answers still missing a minute (or the load's timeout) after the end have failed.
 absl::StatusOr<Outcome> Generate(const Target& target, const Load& load, const Observer& observer = nullptr);
 

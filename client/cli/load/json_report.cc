@@ -47,6 +47,7 @@ Json Encode(const Outcome& step) {
                {"rate", load.rate > 0 ? Json(load.rate) : nullptr},
                {"warm_up_seconds", absl::ToDoubleSeconds(load.warm_up)},
                {"unsent", step.unsent},
+               {"resent", step.resent},
                {"generator_cores", step.generator_cores}};
   json.update(Encode(step.total));
   for (const Summary& kind : step.kinds) json["kinds"].push_back(Encode(kind));

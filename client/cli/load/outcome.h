@@ -54,6 +54,7 @@ struct Outcome {
   Summary total;
   std::vector<Summary> kinds;  // As in the Workload.
   int64_t unsent = 0;          // An open loop's arrivals that were still waiting for room at the end.
+  int64_t resent = 0;          // Attempts after a request's first.
   double generator_cores = 0;  // This process's use of the CPU meanwhile.
 };
 

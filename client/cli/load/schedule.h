@@ -7,6 +7,7 @@
 
 #include "absl/random/discrete_distribution.h"
 #include "client/cli/load/load.h"
+#include "client/cpp/backoff.h"
 
 namespace gemmd::load {
 
@@ -17,6 +18,7 @@ struct Ticket {
   absl::Duration issued;
   bool measured = false;  // False in the warm-up.
   bool checked = false;
+  Backoff backoff;
 };
 
 class Schedule {

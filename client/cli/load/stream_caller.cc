@@ -1,9 +1,10 @@
 #include <deque>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "client/cli/load/caller.h"
-#include "proto/status.h"
+#include "client/cpp/backoff.h"
 #include "tensor/portability.h"
 
 namespace gemmd::load {
@@ -14,13 +15,11 @@ constexpr size_t kMostInBundle = 256;
 constexpr int64_t kBundleBytes = kMiB;
 
 // gRPC allows one write and one read at a time. A read is always open, and requests queue behind the write.
+// When the stream ends, its open requests fail, and the next request opens another.
 class StreamCaller final : public Caller {
  public:
-  explicit StreamCaller(const Context& context)
-      : context_(context),
-        protocol_(*context.target.protocol),
-        stream_(context.stub->PrepareCall(&call_, protocol_.Method(/*stream=*/true), &context.queue)) {
-    stream_->StartCall(&on_start_);
+  explicit StreamCaller(const Context& context) : context_(context), protocol_(*context.target.protocol) {
+    Start();
   }
 
   void Send(const Ticket& ticket) override {
@@ -29,6 +28,7 @@ class StreamCaller final : public Caller {
   }
 
   void Flush() override {
+    if (idle() && !unwritten_.empty()) Start();
     if (writing_ || !writable_) return;
     if (!unwritten_.empty()) {
       writing_ = true;
@@ -45,7 +45,7 @@ class StreamCaller final : public Caller {
     Flush();
   }
 
-  void Cancel() override { call_.TryCancel(); }
+  void Cancel() override { call_->TryCancel(); }
   bool idle() const override { return finished_ && !writing_; }
 
  private:
@@ -53,6 +53,17 @@ class StreamCaller final : public Caller {
     Ticket ticket;
     std::optional<Reply> so_far;  // Of a reply in chunks.
   };
+
+  void Start() {
+    stream_.reset();  // It refers to the old call.
+    stream_ =
+        context_.stub->PrepareCall(&call_.emplace(), protocol_.Method(/*stream=*/true), &context_.queue);
+    writing_ = true;  // Starting the call counts as a write.
+    writable_ = true;
+    finished_ = false;
+    nonsense_ = absl::OkStatus();
+    stream_->StartCall(&on_start_);
+  }
 
   grpc::ByteBuffer NextMessage() {
     const bool bundle = context_.load.transport == Transport::kBundles;
@@ -107,18 +118,18 @@ class StreamCaller final : public Caller {
   void OnFinish() {
     finished_ = true;
     absl::Status status = nonsense_;
-    status.Update(wire::FromGrpc(status_));
-    if (status.ok() && closed_) return;
+    status.Update(FromCall(status_));
     status.Update(absl::UnavailableError("the server ended the stream"));
-    context_.listener.OnBroken(*this, status);
+    if (!absl::IsUnavailable(status)) context_.listener.OnBroken(*this, status);
+    unwritten_.clear();
     for (const auto& [id, open] : std::exchange(open_, {}))
       context_.listener.OnReply(*this, open.ticket, {.status = status});
   }
 
   const Context context_;
   const Protocol& protocol_;
-  grpc::ClientContext call_;
-  const std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  std::optional<grpc::ClientContext> call_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
 
   uint64_t last_id_ = 0;
   absl::flat_hash_map<uint64_t, Open> open_;
@@ -127,8 +138,8 @@ class StreamCaller final : public Caller {
   grpc::ByteBuffer response_;
   std::vector<Reply> replies_;
 
-  bool writing_ = true;  // Starting the call counts as a write.
-  bool writable_ = true;
+  bool writing_ = false;
+  bool writable_ = false;
   bool closed_ = false;
   bool finished_ = false;
   absl::Status nonsense_;  // Why a message from the server could not be used.

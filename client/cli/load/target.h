@@ -75,6 +75,7 @@ class Protocol {
 // The functions must be thread-safe.
 struct Target {
   std::string address;
+  ClientOptions options;  // For connecting, and for trying again.
   Workload workload;
   std::shared_ptr<const Protocol> protocol;
   // For Transport::kClient.

@@ -5,9 +5,6 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/load/gemmd_protocol.h"
-#include "client/cpp/channel.h"
-#include "gemmd/v1/matmul.grpc.pb.h"
-#include "proto/status.h"
 #include "proto/wire.h"
 #include "tensor/portability.h"
 #include "tensor/random.h"
@@ -38,7 +35,7 @@ std::string Describe(const Recipe& recipe, const TensorSpec& input, const Tensor
   return text;
 }
 
-absl::StatusOr<Tensor> SendWhole(v1::MatmulService::Stub& stub, const Probe& probe, absl::Duration timeout) {
+absl::Status CheckFitsInAMessage(const Probe& probe) {
   constexpr int64_t kPayloadBytes = wire::kMessageBytes - 4 * kKiB;  // The rest is for the other fields.
   MatmulOptions options = probe.call.options;
   options.transpose_b = true;
@@ -47,11 +44,7 @@ absl::StatusOr<Tensor> SendWhole(v1::MatmulService::Stub& stub, const Probe& pro
   if (std::max(probe.input.spec().TotalBytes(), product.result.TotalBytes()) > kPayloadBytes)
     return absl::OutOfRangeError(
         "a request or its result is too large for one message; use --transport=client");
-  grpc::ClientContext context;
-  if (timeout != absl::InfiniteDuration()) context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-  v1::MatmulResponse response;
-  ABSL_RETURN_IF_ERROR(wire::FromGrpc(stub.Matmul(&context, ToRequest(probe, timeout), &response)));
-  return wire::Decode(response.result());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -59,16 +52,10 @@ absl::StatusOr<Tensor> SendWhole(v1::MatmulService::Stub& stub, const Probe& pro
 Tensor RandomWeight(int64_t n, int64_t k) { return RandomTensor({DType::kBFloat16, {n, k}}, /*seed=*/1000); }
 
 absl::StatusOr<Target> TargetBuilder::Build(absl::Span<const Recipe> recipes, Transport transport) {
-  const auto stub = v1::MatmulService::NewStub(OpenChannel(address_));
-  const auto send_alone = [&](const Probe& probe) -> absl::StatusOr<Tensor> {
-    if (transport != Transport::kClient) return SendWhole(*stub, probe, options_.timeout);
-    ABSL_ASSIGN_OR_RETURN(const MatmulResult result,
-                          clients_.front().Linear(probe.input, probe.weight, probe.call));
-    return result.tensor;
-  };
-  Target target = {.address = address_};
-  for (const Recipe& recipe : recipes) ABSL_RETURN_IF_ERROR(Add(recipe, send_alone, target.workload));
-  if (transport != Transport::kClient) target.protocol = GemmdProtocol(target.workload, options_.timeout);
+  Target target = {.address = address_, .options = options_.client};
+  for (const Recipe& recipe : recipes) ABSL_RETURN_IF_ERROR(Add(recipe, transport, target.workload));
+  if (transport != Transport::kClient)
+    target.protocol = GemmdProtocol(target.workload, options_.client.timeout);
   target.call_client = [clients = clients_](const Probe& probe, int caller) {
     return ToReply(clients[caller % clients.size()].Linear(probe.input, probe.weight, probe.call));
   };
@@ -125,13 +112,14 @@ absl::StatusOr<const AnswerKey*> TargetBuilder::FindKey(Family& family, const Re
   for (const auto& [dtype, options, key] : family.keys) {
     if (dtype == InputType(recipe) && options == recipe.call.options) return &key;
   }
-  ABSL_ASSIGN_OR_RETURN(const Tensor weight, clients_.front().Get(family.stored.front()));
-  ABSL_ASSIGN_OR_RETURN(AnswerKey key, AnswerKey::Create(InputType(recipe), weight, recipe.call.options));
+  const absl::StatusOr<Tensor> weight = clients_.front().Get(family.stored.front());
+  ABSL_RETURN_IF_ERROR(WithContext("reading the weight, to check the answers", weight.status()));
+  ABSL_ASSIGN_OR_RETURN(AnswerKey key, AnswerKey::Create(InputType(recipe), *weight, recipe.call.options));
   family.keys.push_back({InputType(recipe), recipe.call.options, std::move(key)});
   return &family.keys.back().key;
 }
 
-absl::Status TargetBuilder::Add(const Recipe& recipe, const SendAlone& send_alone, Workload& workload) {
+absl::Status TargetBuilder::Add(const Recipe& recipe, Transport transport, Workload& workload) {
   ABSL_ASSIGN_OR_RETURN(Family* const family, FindFamily(recipe.weight));
   ABSL_RETURN_IF_ERROR(Grow(*family, recipe.weights));
   const TensorSpec& weight = family->stored.front().spec;
@@ -149,9 +137,12 @@ absl::Status TargetBuilder::Add(const Recipe& recipe, const SendAlone& send_alon
                    .input = key->Input(i, recipe.rows),
                    .weight = family->stored[i % recipe.weights],
                    .call = recipe.call};
-    ABSL_ASSIGN_OR_RETURN(const Tensor alone, send_alone(probe));
-    answers.push_back({.first_row = i, .first_channel = i % recipe.weights, .result = alone});
-    probe.answer = alone.part(Part::kValues);
+    probe.call.whole = transport != Transport::kClient;
+    if (probe.call.whole) ABSL_RETURN_IF_ERROR(CheckFitsInAMessage(probe));
+    ABSL_ASSIGN_OR_RETURN(const MatmulResult alone,
+                          clients_.front().Linear(probe.input, probe.weight, probe.call));
+    answers.push_back({.first_row = i, .first_channel = i % recipe.weights, .result = alone.tensor});
+    probe.answer = alone.tensor.part(Part::kValues);
     workload.probes.push_back(std::move(probe));
   }
 

@@ -1,7 +1,6 @@
 // Prepares a gemmd server for a load test: stores weights, and learns the answers that it must keep giving.
 #pragma once
 
-#include <functional>
 #include <list>
 #include <optional>
 #include <string>
@@ -40,7 +39,7 @@ Tensor RandomWeight(int64_t n, int64_t k);
 class TargetBuilder {
  public:
   struct Options {
-    absl::Duration timeout = absl::InfiniteDuration();  // For each request.
+    ClientOptions client;       // Its timeout is for each request.
     uint32_t idle_seconds = 0;  // The random weights' lifetime, in case the test is killed.
   };
 
@@ -56,8 +55,6 @@ class TargetBuilder {
   const std::vector<Client>& clients() const { return clients_; }
 
  private:
-  using SendAlone = std::function<absl::StatusOr<Tensor>(const Probe&)>;
-
   struct KeyForInputs {
     DType dtype;
     MatmulOptions options;
@@ -75,7 +72,7 @@ class TargetBuilder {
   absl::StatusOr<Family*> FindFamily(const WeightChoice& choice);
   absl::Status Grow(Family& family, int count) const;
   absl::StatusOr<const AnswerKey*> FindKey(Family& family, const Recipe& recipe) const;
-  absl::Status Add(const Recipe& recipe, const SendAlone& send_alone, Workload& workload);
+  absl::Status Add(const Recipe& recipe, Transport transport, Workload& workload);
 
   std::string address_;
   std::vector<Client> clients_;

@@ -44,6 +44,9 @@ void PrintOutcome(std::ostream& out, const Outcome& outcome) {
                             total.seconds, total.PerSecond(), counts.failed);
   for (const auto& [code, count] : total.failures)
     out << absl::StreamFormat("failed    %d with %s\n", count, absl::StatusCodeToString(code));
+  if (outcome.resent > 0)
+    out << absl::StreamFormat("resent    %d times, for a replica that went away or lacked a weight\n",
+                              outcome.resent);
   if (outcome.unsent > 0)
     out << absl::StreamFormat("behind    about %d requests were due but not yet sent at the end\n",
                               outcome.unsent);

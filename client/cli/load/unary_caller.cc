@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "client/cli/load/caller.h"
-#include "proto/status.h"
+#include "client/cpp/backoff.h"
 
 namespace gemmd::load {
 namespace {
@@ -39,9 +39,8 @@ class UnaryCaller final : public Caller {
   };
 
   void OnFinish() {
-    const absl::StatusOr<Reply> reply = call_->status.ok()
-                                            ? context_.target.protocol->DecodeCall(call_->response)
-                                            : wire::FromGrpc(call_->status);
+    const absl::StatusOr<Reply> reply =
+        call_->status.ok() ? context_.target.protocol->DecodeCall(call_->response) : FromCall(call_->status);
     if (reply.ok()) {
       context_.listener.OnReply(*this, call_->ticket, *reply);
     } else {

@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 namespace gemmd::load {
 namespace {
+
+constexpr auto kTick = std::chrono::milliseconds(2);
+constexpr absl::Duration kPauseForUpload = absl::Milliseconds(10);
 
 std::vector<double> Shares(const Workload& workload) {
   std::vector<double> shares(workload.probes.size());
@@ -67,6 +71,7 @@ void Worker::Pace() {
 }
 
 void Worker::Advance() {
+  if (!retries_.empty()) Resend();
   if (phase_ == kSending) {
     for (std::optional<Ticket> ticket;
          !room_.empty() && !run_.stopped && (ticket = schedule_.Next(run_.Now())); room_.pop_front()) {
@@ -90,21 +95,52 @@ void Worker::Advance() {
   }
 }
 
+void Worker::Resend() {
+  const auto due = retries_.upper_bound(run_.Now());
+  for (auto retry = retries_.begin(); retry != due; ++retry, ++resent_) {
+    const auto& [caller, ticket] = retry->second;
+    caller->Send(ticket);
+  }
+  for (auto retry = retries_.begin(); retry != due; retry = retries_.erase(retry))
+    retry->second.first->Flush();
+  if (!retries_.empty() && !std::exchange(ticking_, true))
+    tick_.Set(&queue_, std::chrono::system_clock::now() + kTick, &on_tick_);
+}
+
+absl::Status Worker::PlanRetry(Caller& caller, Ticket ticket, const absl::Status& failure) {
+  const Target& target = run_.target;
+  if (load_.transport == Transport::kClient) return failure;  // The library has done all this.
+  if (cancelled_) return absl::DeadlineExceededError("no answer came, long after the last request was sent");
+  // A refusal for want of room stays a failure, since that is what a load test looks for.
+  std::optional<absl::Duration> pause;
+  if (absl::IsUnavailable(failure)) pause = ticket.backoff.Next(failure, target.options.retry_for);
+  if (absl::IsNotFound(failure)) {
+    ABSL_RETURN_IF_ERROR(run_.restorer.Report(target.workload.probes[ticket.probe], failure));
+    pause = kPauseForUpload;
+  }
+  const absl::Duration now = run_.Now();
+  if (!pause || now + *pause - ticket.issued >= load_.timeout) return failure;
+  retries_.emplace(now + *pause, std::pair(&caller, ticket));
+  return absl::OkStatus();
+}
+
 void Worker::OnReply(Caller& caller, const Ticket& ticket, const Reply& reply) {
   mutex_.AssertHeld();
   const Target& target = run_.target;
   const Probe& probe = target.workload.probes[ticket.probe];
   Tally& tally = kinds_[probe.kind];
-  if (cancelled_ && absl::IsCancelled(reply.status)) {
-    tally.AddFailure(absl::DeadlineExceededError("no answer came, long after the last request was sent"));
-  } else {
+  if (reply.status.ok()) {
     tally.Add(ticket, reply, run_.Now());
+  } else {
+    const absl::Status failure = PlanRetry(caller, ticket, reply.status);
+    if (failure.ok()) return;
+    tally.AddFailure(failure);
+    if (absl::IsUnavailable(failure)) run_.stopped = true;
   }
   if (reply.status.ok() && ticket.checked) {
     tally.AddCheck(
         ticket, target.is_right ? target.is_right(ticket.probe, reply.result) : reply.result == probe.answer);
   }
-  if (absl::IsUnavailable(reply.status)) run_.stopped = true;
   room_.push_back(&caller);
 }
 
@@ -128,10 +164,11 @@ Counts Worker::counts() const {
   return counts;
 }
 
-int64_t Worker::Collect(std::vector<Tally>& kinds) const {
+void Worker::Collect(std::vector<Tally>& kinds, Outcome& outcome) const {
   const absl::MutexLock lock(mutex_);
   for (size_t i = 0; i < kinds.size(); ++i) kinds[i].Merge(kinds_[i]);
-  return backlog_;
+  outcome.unsent += backlog_;
+  outcome.resent += resent_;
 }
 
 }  // namespace gemmd::load

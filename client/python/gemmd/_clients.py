@@ -29,7 +29,7 @@ def _blocking(operation: Callable[_P, Coroutine[Any, Any, _T]]) -> Callable[_P, 
 
 
 class Client(Connection):
-    """A connection to a gemmd server. Threads may share it, and the server merges their requests."""
+    """A connection to a gemmd server or its replicas. Threads may share it, and their requests are merged."""
 
     _asyncio = False
 

@@ -1,25 +1,36 @@
-"""What both clients share: the channel, its security, and the meaning of its failures."""
+"""What both clients share: the channel, and what to do about its failures."""
 
-import ipaddress
-import os
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+import asyncio
+import functools
+import math
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, ClassVar, TypeVar
 
 import grpc
 import grpc.aio
+from grpc import StatusCode
 
+from gemmd import _channel
+from gemmd._address import Address
+from gemmd._backoff import Backoff, was_dropped
+from gemmd._channel import Pem
 from gemmd._error import Error, invalid
+from gemmd._origins import OwnTensors
+from gemmd._stream import Stream
 
-Pem = str | os.PathLike[str] | bytes  # A file's path, or its content.
-
+_T = TypeVar("_T")
 _SERVICE = "/gemmd.v1.MatmulService/"
 _RETRY_TRAILER = "grpc-retry-pushback-ms"
+# For an address that is not known to work: enough to get past a replica that is stopping.
+_BRIEF_PATIENCE_SECONDS = 0.2
 
 
 class Connection:
-    """Its calls are coroutines, so that each operation is written once. Without asyncio, they block."""
+    """Its calls are coroutines, so that each operation is written once. Without asyncio, they block.
+
+    A deadline is a value of `time.monotonic()`, or infinity.
+    """
 
     _asyncio: ClassVar[bool]
 
@@ -31,77 +42,108 @@ class Connection:
         ca: Pem | None = None,
         cert: Pem | None = None,
         key: Pem | None = None,
+        tls: bool = False,
+        server_name: str | None = None,
         timeout: float | None = None,
+        retry_seconds: float = 3,
+        upload_again: bool = True,
     ) -> None:
         """Prepares to call the server at HOST:PORT. It connects on the first call.
 
+        Calls take turns among the replicas in a list with commas between, and among a name's addresses.
+
         `ca` is the authority that signed the server's certificate, and `cert` with `key` identifies this
-        client. Either turns on TLS. So does a `token` for any address but loopback, trusting the usual public
-        authorities. `timeout` is in seconds, for each call.
+        client. Either turns on TLS. So do `tls`, and a `token` for any address but loopback, trusting the
+        usual public authorities. The certificate must name `server_name`, or else the address's first host.
+
+        `timeout` is in seconds, for each call with all its attempts. A call may wait `retry_seconds` in all
+        to try again after UNAVAILABLE or a retry hint. With `upload_again`, the handle from `put` holds on to
+        its array, to upload it to any replica that lacks it.
         """
-        if address.startswith(("http://", "https://", "grpc://")):
-            raise invalid(f"address must be HOST:PORT, not the URL {address!r}")
-        if (cert is None) != (key is None):
-            raise invalid("cert and key must be given together")
-        self._address = address
-        self._timeout = timeout
-        self._metadata = None if token is None else (("authorization", _bearer(token)),)
-        self._unnamed: set[str] = set()  # Stored tensors to delete on closing.
+        if not retry_seconds >= 0:
+            raise invalid(f"retry_seconds must be 0 or more, not {retry_seconds}")
+        self._address = Address(address)
+        self._timeout = math.inf if timeout is None else timeout
+        self._retry_seconds = retry_seconds
+        self._upload_again = upload_again
+        self._metadata = None if token is None else (("authorization", _channel.bearer(token)),)
+        self._own = OwnTensors()
         self._methods: dict[str, Any] = {}
+        self._answering = False  # Until a call succeeds, and after one has given up on reaching a server.
         self._closed = False
 
         channels: Any = grpc.aio if self._asyncio else grpc
-        local = _is_loopback(address)
-        options = [
-            ("grpc.max_receive_message_length", -1),
-            ("grpc.use_local_subchannel_pool", 1),  # Each client gets a connection of its own.
-            ("grpc.enable_http_proxy", int(not local)),  # gRPC would send even loopback to $http_proxy.
-        ]
-        if ca is not None or cert is not None or (token is not None and not local):
-            credentials = grpc.ssl_channel_credentials(
-                _read("ca", ca), _read("key", key), _read("cert", cert)
-            )
-            self._channel = channels.secure_channel(address, credentials, options)
+        target, options = self._address.target, _channel.options(self._address, server_name)
+        if tls or (ca, cert, key) != (None, None, None) or (token and not self._address.is_loopback):
+            self._channel = channels.secure_channel(target, _channel.tls(ca, cert, key), options)
         else:
-            self._channel = channels.insecure_channel(address, options)
+            self._channel = channels.insecure_channel(target, options)
 
-    async def _call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
-        """Makes a unary call. `timeout` replaces the client's."""
-        start = self._methods.get(method) or self._open(method, self._channel.unary_unary)
-        try:
-            call = start(request, timeout=timeout or self._timeout, metadata=self._metadata)
-            response: bytes = await call if self._asyncio else call
-            return response
-        except grpc.RpcError as failure:
-            raise self._explain(failure) from None
+    def _deadline(self) -> float:
+        """For a call that starts now."""
+        return time.monotonic() + self._timeout
 
-    async def _stream(self, method: str, requests: Iterable[bytes], receive: Callable[[bytes], None]) -> None:
-        """Makes a streaming call. An exception from `requests` or `receive` ends it, and is passed on."""
-        upload = _Upload(requests)
-        start = self._methods.get(method) or self._open(method, self._channel.stream_stream)
-        call = start(iter(upload), timeout=self._timeout, metadata=self._metadata)
-        try:
-            if self._asyncio:
-                async for response in call:
-                    receive(response)
-            else:
-                for response in call:
-                    receive(response)
-        except grpc.RpcError as failure:
-            # grpc.aio reports a call that ends during a write as INTERNAL, whatever ended it.
-            if self._asyncio and not upload.finished and failure.code() == grpc.StatusCode.INTERNAL:
-                if call.time_remaining() == 0:
-                    raise Error(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded") from None
-                raise Error(grpc.StatusCode.UNAVAILABLE, f"lost {self._address} during an upload") from None
-            raise self._explain(failure) from None
-        finally:
-            call.cancel()
-            if upload.failure:
-                raise upload.failure from None
+    async def _call(self, method: str, request: bytes, deadline: float) -> bytes:
+        """Makes a unary call, as often as that may help."""
+        backoff = None
+        while True:
+            start = self._methods.get(method) or self._open(method, self._channel.unary_unary)
+            try:
+                call = start(request, timeout=_time_left(deadline), metadata=self._metadata)
+                response: bytes = await call if self._asyncio else call
+                self._answering = True
+                return response
+            except grpc.RpcError as failure:
+                error = self._explain(failure)
+            await self._pause_or_raise(error, deadline, backoff := backoff or Backoff())
+
+    async def _stream(self, method: str, talk: Callable[[Stream], Awaitable[_T]], deadline: float) -> _T:
+        """Runs `talk` on a new streaming call, as often as that may help."""
+        backoff = Backoff()
+        while True:
+            kind = self._methods.get(method) or self._open(method, self._channel.stream_stream)
+            start = functools.partial(kind, timeout=_time_left(deadline), metadata=self._metadata)
+            stream = Stream(start, self._asyncio)
+            try:
+                value = await talk(stream)
+                await stream.finish()
+                self._answering = True
+                return value
+            except grpc.RpcError as failure:
+                error = self._explain(failure)
+                if self._asyncio and stream.writing and error.code == StatusCode.INTERNAL:
+                    error = await self._explain_failed_write(deadline)
+            except Error as refusal:
+                error = refusal
+            finally:
+                stream.cancel()
+            await self._pause_or_raise(error, deadline, backoff)
+
+    async def _pause_or_raise(self, error: Error, deadline: float, backoff: Backoff) -> None:
+        unavailable = error.code == StatusCode.UNAVAILABLE
+        patience = self._retry_seconds
+        if unavailable and not self._answering:
+            patience = min(patience, _BRIEF_PATIENCE_SECONDS)
+        pause = backoff.next(error, patience)
+        if pause is None and unavailable:
+            self._answering = False
+        if pause is None or time.monotonic() + pause >= deadline:
+            raise error
+        await self._sleep(pause)
+
+    async def _sleep(self, seconds: float) -> None:
+        if self._asyncio:
+            await asyncio.sleep(seconds)
+        else:
+            time.sleep(seconds)  # noqa: ASYNC251
+
+    async def _count_replicas(self) -> int:
+        count = self._address.count_replicas
+        return await asyncio.to_thread(count) if self._asyncio and not self._address.is_single else count()
 
     def _open(self, method: str, kind: Callable[[str], Any]) -> Any:
         if self._closed:
-            raise Error(grpc.StatusCode.FAILED_PRECONDITION, "the client is closed")
+            raise Error(StatusCode.FAILED_PRECONDITION, "the client is closed")
         return self._methods.setdefault(method, kind(_SERVICE + method))
 
     async def _disconnect(self) -> None:
@@ -114,52 +156,18 @@ class Connection:
     def _explain(self, failure: Any) -> Error:
         """Translates gRPC's exception."""
         message = failure.details() or ""
-        if failure.code() == grpc.StatusCode.UNAVAILABLE:
-            message = f"cannot reach gemmd at {self._address}: {message}"
+        if was_dropped(failure.code(), message) and not self._closed:
+            return Error(StatusCode.UNAVAILABLE, f"cannot reach gemmd at {self._address}: {message}")
         hint = next((value for key, value in failure.trailing_metadata() or () if key == _RETRY_TRAILER), "")
         return Error(failure.code(), message, int(hint) / 1000 if hint.isdigit() else None)
 
-
-@dataclass
-class _Upload:
-    """Remembers how a stream's requests ended. gRPC would only log an exception from them."""
-
-    requests: Iterable[bytes]
-    finished: bool = False
-    failure: Exception | None = None
-
-    def __iter__(self) -> Iterator[bytes]:
-        try:
-            yield from self.requests
-            self.finished = True
-        except Exception as failure:  # noqa: BLE001
-            self.failure = failure
+    async def _explain_failed_write(self, deadline: float) -> Error:
+        """grpc.aio reports a call that ends during a write as INTERNAL, whatever ended it."""
+        if time.monotonic() >= deadline:
+            return Error(StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
+        await self._call("GetServerInfo", b"", deadline)  # It raises a cause that lasts, such as a bad token.
+        return Error(StatusCode.UNAVAILABLE, f"lost {self._address} during an upload")
 
 
-def _is_loopback(address: str) -> bool:
-    host = address.rpartition(":")[0].strip("[]")
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def _bearer(token: str) -> str:
-    token = token.strip()  # One read from a file tends to end in a newline.
-    if not (token and token.isascii() and token.isprintable()):
-        raise invalid("token must be printable ASCII, and not empty")
-    return f"Bearer {token}"
-
-
-def _read(argument: str, pem: Pem | None) -> bytes | None:
-    if pem is None:
-        return None
-    if isinstance(pem, str) and "-----BEGIN" in pem:
-        pem = pem.encode()  # Taken for a path, a private key would end up in the error's message.
-    try:
-        content = pem if isinstance(pem, bytes) else Path(pem).read_bytes()
-    except OSError as error:
-        raise invalid(f"cannot read {argument}: {error}") from error
-    if b"-----BEGIN" not in content:
-        raise invalid(f"{argument} is not in PEM format")
-    return content
+def _time_left(deadline: float) -> float | None:
+    return None if deadline == math.inf else deadline - time.monotonic()

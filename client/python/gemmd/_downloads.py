@@ -48,7 +48,8 @@ class _ChunkedAnswer(abc.ABC):
     def __init__(self) -> None:
         self._array: NDArray[Any] | None = None
 
-    def receive(self, serialized: bytes) -> None:
+    def receive(self, serialized: bytes) -> bool:
+        """Returns whether the answer is complete."""
         if self._array is not None and serialized.startswith(self._FULL_CHUNK):
             self._append(memoryview(serialized)[len(self._FULL_CHUNK) :][:CHUNK_BYTES])
         elif (chunk := self._parse(serialized)) is not None:
@@ -56,6 +57,7 @@ class _ChunkedAnswer(abc.ABC):
                 self._array = np.empty(tuple(chunk.shape), _dtypes.TO_NUMPY[chunk.dtype])
                 self._missing = self._array.reshape(-1).view(np.uint8).data
             self._append(chunk.data)
+        return self._array is None or not self._missing
 
     def array(self) -> NDArray[Any]:
         if self._array is None or self._missing:
@@ -80,7 +82,7 @@ class Download(_ChunkedAnswer):
 
 
 class StreamAnswer(_ChunkedAnswer):
-    """The answer to the one request on a MatmulStream."""
+    """The answer to one request on a MatmulStream."""
 
     _FULL_CHUNK = tag(v1.MatmulStreamResponse, "matmul.result.data", CHUNK_BYTES)
     _first = v1.MatmulStreamResponse()

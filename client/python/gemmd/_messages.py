@@ -21,7 +21,7 @@ def reference(tensor: StoredTensor | str) -> v1.TensorReference:
     return v1.TensorReference(name=tensor)
 
 
-def handle(message: v1.StoredTensor, bias: v1.StoredTensor | None = None) -> StoredTensor:
+def handle(message: v1.StoredTensor) -> StoredTensor:
     return StoredTensor(
         name=message.name,
         digest=message.digest,
@@ -29,5 +29,4 @@ def handle(message: v1.StoredTensor, bias: v1.StoredTensor | None = None) -> Sto
         shape=tuple(message.header.shape),
         quantized=message.header.HasField("quantization"),
         memory_bytes=message.memory_bytes,
-        bias=None if bias is None else handle(bias),
     )

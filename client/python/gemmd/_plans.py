@@ -12,10 +12,11 @@ import numpy as np
 from gemmd import _dtypes, _integers, _messages, _wire, v1
 from gemmd._downloads import WholeAnswers
 from gemmd._options import Options
-from gemmd._results import StoredTensor
 
 OPERANDS = ("a", "b", "c", "bias")
-Outline = StoredTensor | tuple[np.dtype[Any], tuple[int, ...]] | None  # An array is its type and its shape.
+# An array's type and shape, or a stored tensor's name, digest and shape. A handle would not do, since the
+# cache would then hold on to the array that it was put from.
+Outline = tuple[np.dtype[Any], tuple[int, ...]] | tuple[str, str, tuple[int, ...]] | None
 
 # Past these, chunks spare both ends from holding a whole message in their buffers.
 _MOST_UNARY_BYTES = 8 << 20
@@ -42,7 +43,7 @@ class Plan(NamedTuple):
 def plan(option_values: tuple[Any, ...], *outlines: Outline) -> Plan:
     """`option_values` are the fields of an `Options`, and `outlines` follow OPERANDS."""
     options, operands = Options(*option_values), dict(zip(OPERANDS, outlines, strict=True))
-    arrays = {name: outline for name, outline in operands.items() if isinstance(outline, tuple)}
+    arrays = {name: outline for name, outline in operands.items() if outline and len(outline) == 2}
     dtypes = {name: _dtypes.to_send(name, dtype) for name, (dtype, _) in arrays.items()}
     wide_integers = next((name for name, dtype in dtypes.items() if _integers.is_wide(name, dtype)), None)
     if wide_integers:
@@ -50,9 +51,9 @@ def plan(option_values: tuple[Any, ...], *outlines: Outline) -> Plan:
 
     request, fields, shapes, inline_bytes = options.to_request(), [], {}, 0
     for name, outline in operands.items():
-        if isinstance(outline, StoredTensor):
-            shapes[name] = outline.shape
-            getattr(request, name).stored.CopyFrom(_messages.reference(outline))
+        if outline and len(outline) == 3:
+            stored = getattr(request, name).stored
+            stored.name, stored.digest, shapes[name] = outline
         elif outline:
             shapes[name] = outline[1]
             getattr(request, name).tensor.CopyFrom(_messages.header(dtypes[name], shapes[name]))

@@ -1,16 +1,20 @@
 """The operations that multiply."""
 
+import functools
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import Unpack
 
-from gemmd import _arrays, _integers, _plans, _uploads
+from gemmd import _arrays, _integers, _plans, _replicas, _uploads
 from gemmd._connection import Connection
 from gemmd._downloads import StreamAnswer
+from gemmd._error import Error
 from gemmd._options import Activation, LinearOptions, Options, Precision
 from gemmd._progress import Progress
 from gemmd._results import Result, StoredTensor
+from gemmd._stream import Stream
 
 
 async def matmul(
@@ -43,11 +47,14 @@ async def matmul(
                quantize_activations, kernel, priority)  # fmt: skip
     operands: _integers.Operands = {}
     outlines: list[_plans.Outline] = []
-    arrays, foreign = [], []
+    arrays, foreign, searching = [], [], False
     for name, value in (("a", a), ("b", b), ("c", c), ("bias", bias)):
         if type(value) is StoredTensor:
             operands[name] = value
-            outlines.append(value)
+            outlines.append((value.name, value.digest, value.shape))
+            if value._origin and value._origin.copies.searches_left > 0:
+                value._origin.copies.searches_left -= 1
+                searching = True
         elif value is None and name in ("c", "bias"):
             outlines.append(None)
         else:
@@ -61,16 +68,20 @@ async def matmul(
     if plan.wide_integers:
         _integers.prove_exact(plan.wide_integers, operands, Options(*options))
 
-    if plan.chunked:
-        data = {field.path: (array, field.dtype) for field, array in zip(plan.fields, arrays, strict=True)}
-        chunks, answer = _uploads.chunks("matmul", plan.request, data, progress), StreamAnswer()
-        await self._stream("MatmulStream", chunks, answer.receive)
-        product, response = answer.product()
-    else:
+    deadline = self._deadline()
+    on_stream = plan.chunked or searching
+    if not on_stream:
         parts: list[Any] = [plan.request]
         for index, field in enumerate(plan.fields):
             parts += field.tag, np.ascontiguousarray(arrays[index], field.dtype)
-        product, response = plan.answers.read(await self._call("Matmul", b"".join(parts)))
+        try:
+            product, response = plan.answers.read(await self._call("Matmul", b"".join(parts), deadline))
+        except Error as error:
+            if not (on_stream := _replicas.begin_search(error, operands)):
+                raise
+    if on_stream:
+        ask = functools.partial(_ask, plan, arrays, plan.chunked and progress)
+        product, response = await _replicas.multiply(self, ask, operands, deadline)
 
     if plan.wide_integers:
         product = product.astype(np.int64)
@@ -87,3 +98,12 @@ async def linear(
     if bias is None and isinstance(weight, StoredTensor):
         bias = weight.bias
     return await matmul(self, x, weight, bias=bias, transpose_b=True, **options)
+
+
+async def _ask(
+    plan: _plans.Plan, arrays: list[NDArray[Any]], progress: Progress, stream: Stream, last: bool
+) -> tuple[NDArray[Any], bytes]:
+    data = {field.path: (array, field.dtype) for field, array in zip(plan.fields, arrays, strict=True)}
+    answer = StreamAnswer()
+    await stream.ask(_uploads.chunks("matmul", plan.request, data, progress), answer.receive, last=last)
+    return answer.product()

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gemmd import v1
+
+if TYPE_CHECKING:
+    from gemmd._origins import Origin
 
 
 class Timing(NamedTuple):
@@ -53,7 +56,7 @@ class Result:
 
     def __repr__(self) -> str:
         fields = ("array", "timing", "kernel", "device", "batch_size")
-        return f"Result({', '.join(f'{field}={getattr(self, field)!r}' for field in fields)})"
+        return f"Result({', '.join(f'{name}={getattr(self, name)!r}' for name in fields)})"
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
@@ -70,6 +73,4 @@ class StoredTensor:
     quantized: bool  # Whether it has scales.
     memory_bytes: int
     bias: StoredTensor | None = None  # The layer's own, which `linear` applies.
-
-    def __hash__(self) -> int:
-        return hash(self.digest)  # Every request hashes its handles, and this is the quickest way.
+    _origin: Origin | None = field(default=None, compare=False, repr=False)  # For replicas that lack it.
