@@ -25,7 +25,8 @@ def running_proxy(replicas, folder):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         lines = [f"  bind fd@{listener.fileno()} proto h2\n"]
         for index, replica in enumerate(replicas):
-            lines.append(f"  server replica{index} {replica.address} port {replica.metrics.split(':')[1]}\n")
+            check = f"check port {replica.metrics.split(':')[1]} check-proto h1"
+            lines.append(f"  server replica{index} {replica.address} proto h2 {check}\n")
         config = folder / "haproxy.cfg"
         config.write_text(Path(__file__).with_name("haproxy.cfg").read_text() + "".join(lines))
         command = ["haproxy", "-db", "-n", "200", "-f", config]

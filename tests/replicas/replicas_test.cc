@@ -23,12 +23,12 @@ class ReplicasTest : public ServerTest {
   void SetUp() override {
     // Each on an address of its own, where nothing else takes its port while it is down.
     for (int i = 0; i < kReplicas; ++i) addresses_[i] = absl::StrCat("127.0.0.", i + 2, ":0");
-    for (int i = 0; i < kReplicas; ++i) Launch(i);
+    for (int i = 0; i < kReplicas; ++i) StartReplica(i);
     address_ = absl::StrJoin(addresses_, ",");
     client_ = std::make_unique<Client>(Client::Connect(address_, {.timeout = absl::Minutes(1)}).value());
   }
 
-  void Launch(int replica, const std::string& flag = "--streams=1") {
+  void StartReplica(int replica, const std::string& flag = "--streams=1") {
     replicas_[replica].reset();
     replicas_[replica] = std::make_unique<Process>(std::vector<std::string>{
         "gemmd", "--listen=" + addresses_[replica], "--metrics-listen=none", "--device=cpu", flag});
@@ -98,7 +98,7 @@ TEST_F(ReplicasTest, ManyCallersUploadOnceToAReplicaWithRoomForOneCopy) {
   const Tensor row = RandomTensor({kF32, {1024}}, 1);
   const StoredTensor weight = single.Put(RandomTensor({kF32, {2048, 1024}}, 2)).value();
   const Tensor expected = single.Linear(row, weight).value().tensor;
-  Launch(0, "--store-bytes=12MiB");
+  StartReplica(0, "--store-bytes=12MiB");
   std::vector<std::jthread> callers(16);
   for (std::jthread& caller : callers)
     caller = std::jthread([&] { EXPECT_EQ(single.Linear(row, weight).value().tensor, expected); });
@@ -111,14 +111,14 @@ TEST_F(ReplicasTest, AChangedFileOrAnOptionStopsTheUpload) {
   const StoredTensor from_file = single.Put(OpenNpy(path).value(), {.name = "w"}).value();
   const StoredTensor unkept = Only(0, {.upload_again = false}).Put(w_, {.name = "unkept"}).value();
   std::fstream(path).seekp(-1, std::ios::end).put('\x41');
-  Launch(0);
+  StartReplica(0);
   EXPECT_THAT(single.Linear(x_, from_file), Fails(StatusCode::kFailedPrecondition, "source has changed"));
   EXPECT_THAT(single.Linear(x_, unkept), Fails(StatusCode::kNotFound, "unkept"));
   EXPECT_EQ(CountCopies(), 0);
 }
 
 TEST_F(ReplicasTest, WaitsForRoomAsTheServerHints) {
-  Launch(0, "--queue-bytes=2MiB");
+  StartReplica(0, "--queue-bytes=2MiB");
   const Tensor square = RandomTensor({kF64, {240, 240}}, 1);  // The queue holds one such product.
   const auto refusals = [&](absl::Duration retry_for) {
     const Client single = Only(0, {.retry_for = retry_for});
@@ -185,7 +185,7 @@ TEST_P(ReplicasLoadTest, SurvivesTheLossOfEveryReplicaInTurn) {
                                   if (progress.counts.answered == 0) return true;
                                   if (restarts == kReplicas) return CountCopies() == 0;
                                   Stop(restarts, restarts == 1 ? SIGKILL : SIGTERM);
-                                  Launch(restarts++);
+                                  StartReplica(restarts++);
                                   return true;
                                 }).value();
   EXPECT_EQ(restarts, kReplicas);
