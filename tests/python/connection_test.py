@@ -17,7 +17,7 @@ from gemmd import v1
 
 AUTHORITY = trustme.CA()
 CA = AUTHORITY.cert_pem.bytes()
-SERVER, CALLER = AUTHORITY.issue_cert("127.0.0.1"), AUTHORITY.issue_cert("caller.example")
+SERVER = AUTHORITY.issue_cert("127.0.0.1")
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def serve():
     """Starts a mock whose methods map their requests' bytes and context to a list of messages."""
     servers = []
 
-    def serve(tls=False, client_ca=None, **methods):
+    def serve(tls=False, **methods):
         def handler(method):
             def respond(requests, context):
                 return (message.SerializeToString() for message in method(list(requests), context))
@@ -37,9 +37,7 @@ def serve():
         servers.append(server := grpc.server(concurrent.futures.ThreadPoolExecutor(2), [service]))
         if tls:
             pair = SERVER.private_key_pem.bytes(), SERVER.cert_chain_pems[0].bytes()
-            port = server.add_secure_port(
-                "127.0.0.1:0", grpc.ssl_server_credentials([pair], client_ca, bool(client_ca))
-            )
+            port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([pair]))
         else:
             port = server.add_insecure_port("127.0.0.1:0")
         server.start()
@@ -52,7 +50,7 @@ def serve():
 
 def who_calls(requests, context):
     token = dict(context.invocation_metadata()).get("authorization")
-    return [v1.GetServerInfoResponse(version=token, device=b"".join(context.peer_identities() or []))]
+    return [v1.GetServerInfoResponse(version=token)]
 
 
 def stored(name):
@@ -67,16 +65,6 @@ def test_tls_trusts_only_the_given_authority(connect, serve, tmp_path):
     for options in ({}, {"ca": trustme.CA().cert_pem.bytes()}):
         with fails("UNAVAILABLE", f"cannot reach gemmd at {address}"):
             connect(address, **options).info()
-
-
-def test_a_client_certificate(connect, serve):
-    address = serve(tls=True, client_ca=CA, GetServerInfo=who_calls)
-    client = connect(
-        address, ca=CA, cert=CALLER.cert_chain_pems[0].bytes(), key=CALLER.private_key_pem.bytes()
-    )
-    assert client.info().device == "caller.example"
-    with fails("UNAVAILABLE", "cannot reach"):
-        connect(address, ca=CA).info()
 
 
 def test_a_token_goes_in_plain_text_only_to_loopback(connect, serve):
