@@ -45,7 +45,7 @@ class TargetBuilder {
 
   // The clients must be connected to `address`. Uploads use them all at once.
   TargetBuilder(std::string address, std::vector<Client> clients, Options options)
-      : address_(std::move(address)), clients_(std::move(clients)), options_(options) {}
+      : address_(std::move(address)), clients_(std::move(clients)), options_(std::move(options)) {}
 
   // Sends each probe alone. DATA_LOSS if the answers are too far from FP64, and OUT_OF_RANGE if a request or
   // its result is too large for `transport`. A target that is built for kClient serves only that, because the
