@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gemmd import _dtypes, _messages, v1
 from gemmd._error import Error
-from gemmd._wire import CHUNK_BYTES, tag
+from gemmd._wire import tag
 
 _CODES = {code.value[0]: code for code in StatusCode}
 
@@ -43,20 +43,23 @@ class WholeAnswers:
 class _ChunkedAnswer(abc.ABC):
     """Fills one array in place."""
 
-    _FULL_CHUNK: ClassVar[bytes]  # How a message starts if it has nothing but a whole chunk of data.
+    _DATA: ClassVar[tuple[Any, str]]  # The class of its messages, and the path to their data.
 
     def __init__(self) -> None:
         self._array: NDArray[Any] | None = None
+        self._expected: tuple[bytes, int] | None = None  # The start of a chunk as long as the last one.
 
     def receive(self, serialized: bytes) -> bool:
         """Returns whether the answer is complete."""
-        if self._array is not None and serialized.startswith(self._FULL_CHUNK):
-            self._append(memoryview(serialized)[len(self._FULL_CHUNK) :][:CHUNK_BYTES])
+        if self._expected and serialized.startswith(self._expected[0]):
+            start, size = self._expected
+            self._append(memoryview(serialized)[len(start) :][:size])
         elif (chunk := self._parse(serialized)) is not None:
             if self._array is None:
                 self._array = np.empty(tuple(chunk.shape), _dtypes.TO_NUMPY[chunk.dtype])
                 self._missing = self._array.reshape(-1).view(np.uint8).data
-            self._append(chunk.data)
+            self._append(data := chunk.data)
+            self._expected = tag(*self._DATA, len(data)), len(data)
         return self._array is None or not self._missing
 
     def array(self) -> NDArray[Any]:
@@ -75,7 +78,7 @@ class _ChunkedAnswer(abc.ABC):
 class Download(_ChunkedAnswer):
     """The answer to GetTensor."""
 
-    _FULL_CHUNK = tag(v1.GetTensorResponse, "tensor.data", CHUNK_BYTES)
+    _DATA = v1.GetTensorResponse, "tensor.data"
 
     def _parse(self, serialized: bytes) -> v1.Tensor:
         return v1.GetTensorResponse.FromString(serialized).tensor
@@ -84,7 +87,7 @@ class Download(_ChunkedAnswer):
 class StreamAnswer(_ChunkedAnswer):
     """The answer to one request on a MatmulStream."""
 
-    _FULL_CHUNK = tag(v1.MatmulStreamResponse, "matmul.result.data", CHUNK_BYTES)
+    _DATA = v1.MatmulStreamResponse, "matmul.result.data"
     _first = v1.MatmulStreamResponse()
 
     def product(self) -> tuple[NDArray[Any], bytes]:
