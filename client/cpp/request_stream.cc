@@ -94,7 +94,7 @@ absl::Status RequestStream::Exchange(v1::MatmulStreamRequest first, Fill fill, T
 std::optional<absl::Status> RequestStream::ReadAnswer(Take take) {
   for (v1::MatmulStreamResponse message; stream_->Read(&message);) {
     if (message.has_error()) return wire::Decode(message.error());
-    const absl::Status status = take(message);
+    absl::Status status = take(message);
     if (!status.ok()) context_->TryCancel();
     if (!status.ok() || !message.more()) return status;
   }

@@ -7,7 +7,7 @@ namespace gemmd {
 absl::StatusOr<bool> UploadAgain(const StoredTensor& tensor, RequestStream& stream) {
   const Route& route = stream.route();
   Origin& origin = *tensor.origin;
-  const absl::StatusOr<bool> uploaded = origin.copies->Add(route.deadline, [&]() -> absl::Status {
+  absl::StatusOr<bool> uploaded = origin.copies->Add(route.deadline, [&]() -> absl::Status {
     if (!origin.changed) {
       ABSL_ASSIGN_OR_RETURN(const StoredTensor copy, stream.Put(origin.request, *origin.source));
       if (copy.digest == tensor.digest) return absl::OkStatus();
