@@ -1,4 +1,6 @@
 // gemmctl info, get, ls and rm.
+#include <google/protobuf/text_format.h>
+
 #include <memory>
 #include <vector>
 
@@ -32,6 +34,14 @@ absl::Status Remove(const std::vector<std::string>& names, const Connector& conn
   return status;
 }
 
+// "message_bytes: 67108864 queue_bytes: ...".
+std::string Listed(const v1::Limits& limits) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  return printer.PrintToString(limits, &text) ? text : "";
+}
+
 }  // namespace
 
 Command AddInfo(CLI::App& app) {
@@ -45,7 +55,7 @@ Command AddInfo(CLI::App& app) {
                      HumanBytes(info.limits().store_bytes()));
         absl::PrintF("queue    %s of %s\n", HumanBytes(info.queue_used_bytes()),
                      HumanBytes(info.limits().queue_bytes()));
-        absl::PrintF("message  up to %s\n", HumanBytes(info.limits().message_bytes()));
+        absl::PrintF("limits   %s\n", Listed(info.limits()));
         for (const v1::KernelInfo& kernel : info.kernels()) {
           absl::PrintF("kernel   %s: %s%s\n", kernel.name(), kernel.description(), kernel.dropped_because());
         }

@@ -21,7 +21,7 @@ struct OwnProtocol {
   static constexpr auto kRequestCall = &Service::RequestMatmul;
 
   static absl::StatusOr<Request> Read(const Backend& /*backend*/, Request request) { return request; }
-  static const v1::MatmulResponse& Write(const v1::MatmulResponse& response) { return response; }
+  static v1::MatmulResponse Write(v1::MatmulResponse response) { return response; }
 };
 
 void DescribeLimits(const Backend& backend, v1::Limits& limits) {

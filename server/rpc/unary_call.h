@@ -55,7 +55,7 @@ class UnaryCall final : public AsyncCall {
     if (!reply.ok()) return responder_.FinishWithError(status, sent);
     v1::MatmulResponse response;
     writer_.emplace(backend_, *std::move(reply), wants_values_).WriteWhole(response);
-    responder_.Finish(BytesOf(protocol_.Write(response)), status, sent);
+    responder_.Finish(BytesOf(protocol_.Write(std::move(response))), status, sent);
   }
 
   Protocol::Service& service_;
