@@ -15,7 +15,7 @@ absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path) {
     std::string text(bytes);
     // Python writes these, although JSON has no such numbers. No setting that matters here can be one.
     RE2::GlobalReplace(&text, R"(([:,\[]\s*)(?:-?Infinity|NaN)\b)", R"(\1null)");
-    const Json parsed = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    const Json parsed = ParseJson(text, /*ignore_comments=*/true);
     if (!parsed.is_object()) return Invalid("it is not a JSON object");
     Json object = Json::object();
     object.merge_patch(parsed);

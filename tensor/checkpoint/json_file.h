@@ -2,15 +2,13 @@
 #pragma once
 
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
+#include "tensor/files/json.h"
 #include "tensor/text.h"
 
 namespace gemmd {
-
-using Json = nlohmann::json;
 
 // The object in a file that Python wrote or a person edited. Members that are null are left out, as they mean
 // the same as absent ones. Errors name the file.

@@ -165,6 +165,8 @@ class LayerReader {
     if (groups.empty())
       return scheme_.act_order ? Invalid("it has act-order, but no ", name) : absl::OkStatus();
     const int64_t k = spec_.columns();
+    // An empty weight can claim any number of inputs.
+    if (std::ssize(groups) != k) return Invalid("its ", name, " has ", groups.size(), " inputs, not ", k);
     const int64_t group_size = spec_.block_columns();
     std::vector<int64_t> in_order(k);
     for (int64_t column = 0; column < k; ++column) in_order[column] = column / group_size;

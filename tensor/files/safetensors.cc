@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "tensor/files/json.h"
 #include "tensor/text.h"
 
 namespace gemmd {
@@ -63,11 +63,11 @@ absl::Status CheckCoverage(std::vector<Range> ranges, int64_t data_bytes) {
   return Invalid("it is too long: ", data_bytes - covered, " bytes follow its last tensor");
 }
 
-// Throws nlohmann::json::exception if the header is malformed.
+// Throws Json::exception if the header is malformed.
 absl::StatusOr<SavedTensors> Parse(const FileSpan& file) {
   ABSL_ASSIGN_OR_RETURN(const FileSpan header_span, FindHeader(file));
   ABSL_ASSIGN_OR_RETURN(absl::Cord text, header_span.Map());
-  const auto header = nlohmann::json::parse(text.Flatten());
+  const Json header = ParseJson(text.Flatten());
   const int64_t data_offset = header_span.size() + int64_t{sizeof(uint64_t)};
   const FileSpan data = file.Subspan(data_offset, file.size() - data_offset);
 
@@ -92,7 +92,7 @@ absl::StatusOr<SavedTensors> Open(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const FileSpan file, FileSpan::Open(path));
   try {
     return Parse(file);
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const Json::exception& error) {
     return Invalid("its header is malformed: ", Quoted(error.what()));
   }
 }

@@ -179,6 +179,25 @@ TEST(FormatsTest, RefusesAConfigurationThatTheTensorsContradict) {
   EXPECT_THAT(LoadAll(folder), IsInvalid("no config.json beside it"));
 }
 
+TEST(FormatsTest, RefusesSettingsThatAreNotWholeNumbers) {
+  EXPECT_THAT(LoadAll(CopySample("gptq", R"({"group_size": 32.0})")), IsOk());
+  for (const char* size : {"32.5", "1e99", "18446744073709551615"}) {
+    EXPECT_THAT(LoadAll(CopySample("gptq", absl::StrCat("{\"group_size\": ", size, "}"))),
+                IsInvalid("is not an integer in range"));
+  }
+  EXPECT_THAT(
+      LoadAll(CopySample("packed", R"({"config_groups": {"g": {"weights": {"num_bits": 4294967300}}}})")),
+      IsInvalid("4294967300 is not an integer in range"));
+}
+
+TEST(FormatsTest, RefusesAConfigurationThatIsNestedWithoutEnd) {
+  std::string config;
+  for (int i = 0; i < 100'000; ++i) config += R"({"a":)";
+  const auto folder = CopySample("gptq");
+  Write(folder / "config.json", absl::StrCat(config, "1", std::string(100'000, '}')));
+  EXPECT_THAT(LoadAll(folder), IsInvalid("nested over 64 deep"));
+}
+
 TEST(FormatsTest, StoresNoWeightWithoutAllItsParts) {
   const auto changed = [](const std::string& sample, const Tensors& changes) {
     const auto folder = CopySample(sample);
@@ -189,6 +208,12 @@ TEST(FormatsTest, StoresNoWeightWithoutAllItsParts) {
   EXPECT_THAT(changed("gptq", {{"up_proj.g_idx", Filled(kInt32, {64}, 1)}}), IsInvalid("in groups of 32"));
   EXPECT_THAT(changed("awq", {{"up_proj.qweight", Tensor()}}), IsInvalid("its qweight is missing"));
   EXPECT_THAT(changed("packed", {}), IsInvalid("its weight_shape is missing"));  // Change drops int64.
+  constexpr int64_t kHuge = int64_t{1} << 30;
+  EXPECT_THAT(changed("packed_act_order", {{"up_proj.weight_shape", Numbers(kInt32, {2}, {0, kHuge})},
+                                           {"up_proj.weight_packed", Filled(kInt32, {0, kHuge / 8}, 0)},
+                                           {"up_proj.weight_zero_point", Filled(kInt32, {0, kHuge / 32}, 0)},
+                                           {"up_proj.weight_scale", Filled(kF16, {0, kHuge / 32}, 0)}}),
+              IsInvalid("its weight_g_idx has 64 inputs, not 1073741824"));
   EXPECT_THAT(changed("fp8_row", {{"up_proj.weight_scale", Tensor()}}),
               IsInvalid("its weight_scale is missing"));
   EXPECT_THAT(changed("fp8_row", {{"up_proj.weight", Filled(kF16, {12, 20}, 1)}}),

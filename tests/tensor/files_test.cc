@@ -78,6 +78,8 @@ TEST(SafetensorsTest, RefusesADamagedHeader) {
   };
   EXPECT_THAT(open_with("shape", "shope"), IsInvalid("header is malformed"));
   EXPECT_THAT(open_with("[3,4]", "[3,5]"), IsInvalid("needs"));
+  EXPECT_THAT(open_with("[92,116]", "[0,1e99]"), IsInvalid("1e+99 is not an integer"));
+  EXPECT_THAT(open_with("[3,4]", "[1.5]"), IsInvalid("1.5 is not an integer"));
   EXPECT_THAT(open_with("\"position_ids\"", "\"layer.weight\""), IsInvalid("leave a gap"));
   EXPECT_THAT(OpenSafetensors(WriteScratchFile("long", ReadFile(SamplePath("model.safetensors")) + "more")),
               IsInvalid("4 bytes follow its last tensor"));
