@@ -3,6 +3,7 @@ project(gemmd VERSION 0.1.0 LANGUAGES CXX CUDA)
 
 option(GEMMD_CUTLASS_PEER "Build CUTLASS's W4A8 collective into gemmd-bench (slow to compile)" OFF)
 option(GEMMD_SM100 "Build the Blackwell kernel, sm100_dense (slow to compile)" OFF)
+set(GEMMD_SANITIZER "" CACHE STRING "address, thread or fuzzer; see the presets asan, tsan and fuzz")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CUDA_STANDARD 20)
@@ -35,10 +36,15 @@ find_package(OpenSSL REQUIRED)
 find_package(CUDAToolkit 13 REQUIRED)
 find_path(CUTLASS_INCLUDE_DIR cute/tensor.hpp REQUIRED)
 find_library(OPENBLAS_LIBRARY openblas REQUIRED)
-find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
+if(NOT GEMMD_SANITIZER)  # Which brings its own allocator.
+  find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
+endif()
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 enable_testing()
 foreach(folder tensor proto kernels server client bench bench/service tests)
   add_subdirectory(${folder})
 endforeach()
+if(GEMMD_SANITIZER)
+  add_subdirectory(tests/sanitizers)  # Last, since it changes every target before it.
+endif()

@@ -11,8 +11,8 @@ function(add_test_program name)
   target_link_libraries(${name} PRIVATE gemmd_test_support ${arg_LIBRARIES})
   target_compile_options(${name} PRIVATE -O1)
   set_target_properties(${name} PROPERTIES TEST_LAUNCHER
-    "env;PATH=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${CMAKE_PREFIX_PATH}/bin:/usr/bin:/bin;GEMMD_TEST_DATA=${CMAKE_CURRENT_SOURCE_DIR}/tensor/data")
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+    "env;PATH=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${CMAKE_PREFIX_PATH}/bin:/usr/bin:/bin;GEMMD_TEST_DATA=${PROJECT_SOURCE_DIR}/tests/tensor/data")
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${name})
 endfunction()
 
 add_subdirectory(load)
@@ -36,6 +36,8 @@ add_test_program(end_to_end_test
 add_dependencies(end_to_end_test gemmd gemmctl gemmd-faulty)
 add_subdirectory(checkpoints)
 add_subdirectory(replicas)
+add_subdirectory(properties)
+add_subdirectory(fuzz)
 
 add_subdirectory(python)
 add_test(NAME Examples.RunAgainstTheInstalledPackage

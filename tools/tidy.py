@@ -27,6 +27,7 @@ FLAGS = [
     f"-I{ROOT}",
     f"-I{ROOT}/client/cpp/include",
     f"-isystem{ROOT}/build/release/proto",
+    f"-isystem{ROOT}/build/release/tests/fuzz",
     f"-isystem{ENV}/include",
     f"-isystem{CUDA}/include",
     f"-isystem{CUDA}/include/cccl",

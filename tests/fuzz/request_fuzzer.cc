@@ -1,0 +1,209 @@
+// Feeds the server's parsers, and through them the engine on the CPU. Only the sockets are left out.
+//
+// An input is a Session. Besides what the sanitizers see, it checks that each request is answered once, that
+// an error blames the caller and can be sent, and that all memory comes back.
+#include <set>
+#include <string>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/log/check.h"
+#include "absl/log/globals.h"
+#include "absl/synchronization/notification.h"
+#include "proto/status.h"
+#include "proto/wire.h"
+#include "server/limits.h"
+#include "server/rpc/inference_model.h"
+#include "server/rpc/request_reader.h"
+#include "server/rpc/stream_parser.h"
+#include "session.pb.h"
+#include "tests/fuzz/message_mutator.h"
+
+namespace gemmd {
+namespace {
+
+using google::protobuf::Message;
+
+// What lasts from one input to the next. The limits are small, so that a large allocation is a finding.
+struct Machine {
+  Resources resources{OpenCpuDevice(), /*queue_bytes=*/kMiB, /*store_bytes=*/kMiB};
+  Registry registry = Registry::Create(*resources.device).value();
+  Metrics metrics{resources, registry};
+  CallGate gate{{}, nullptr, metrics, absl::Clock::GetRealClock()};
+  std::unique_ptr<Engine> engine = Engine::Create(resources, {.threads_for_a_stream = 1}).value();
+};
+
+void Fit(v1::Tensor& tensor) {
+  const absl::StatusOr<TensorSpec> spec = wire::DecodeHeader(tensor);
+  if (!spec.ok() || spec->TotalBytes() > 64 * kKiB || !tensor.values().empty()) return;
+  for (Part part : kAllParts) {
+    const std::string pattern(wire::GetPart(tensor, part));
+    std::string bytes(spec->Bytes(part), '\1');
+    for (size_t i = 0; i < bytes.size() && !pattern.empty(); ++i) bytes[i] = pattern[i % pattern.size()];
+    if (part == Part::kGroupIndex && pattern.empty()) {
+      auto* groups = reinterpret_cast<int32_t*>(bytes.data());
+      for (int64_t i = 0, count = std::ssize(bytes) / 4; i < count; ++i)
+        groups[i] = static_cast<int32_t>((count - 1 - i) / spec->block_columns());
+    }
+    wire::SetPart(tensor, part, absl::Cord(bytes));
+  }
+}
+
+// The message as the server reads it from the wire.
+template <typename Request>
+absl::StatusOr<Request> Transmit(const fuzz::Step& step, Request request) {
+  for (Message* message : MessagesIn(request)) {
+    if (auto* tensor = google::protobuf::DynamicCastMessage<v1::Tensor>(message); tensor && step.fit())
+      Fit(*tensor);
+  }
+  std::string bytes = request.SerializeAsString();
+  bytes.replace(step.damage_at() % (bytes.size() + 1), step.damage().size(), step.damage());
+  if (step.padded()) {
+    google::protobuf::UnknownFieldSet padding;
+    padding.AddLengthDelimited(1000, std::string(size_t{2} * kMostFieldsInAMessage, '\0'));
+    std::string prefix;
+    CHECK(padding.SerializeToString(&prefix));
+    bytes.insert(0, prefix);
+  }
+  const grpc::Slice slice(bytes);
+  grpc::ByteBuffer buffer(&slice, 1);
+  Request received;
+  const absl::Status status = ReadRequest(buffer, received);
+  CHECK(status.ok() || !step.damage().empty()) << status;
+  ABSL_RETURN_IF_ERROR(status);
+  return received;
+}
+
+void CheckReadable(const Message& response) {
+  CHECK(std::unique_ptr<Message>(response.New())->ParseFromString(response.SerializeAsString()));
+}
+
+void CheckRefusal(const absl::Status& status) {
+  if (status.ok()) return;
+  CHECK(!absl::IsInternal(status) && !absl::IsUnknown(status) && !absl::IsUnavailable(status)) << status;
+  v1::Error error;
+  wire::Encode(status, error);
+  CheckReadable(error);
+}
+
+class Session final : public StreamParser::Listener {
+ public:
+  explicit Session(Machine& machine)
+      : planner_(machine.registry, /*most_flops=*/1e7),
+        backend_{machine.resources, machine.registry, planner_,    store_,
+                 *machine.engine,   machine.metrics,  machine.gate} {}
+
+  void Play(const fuzz::Session& session) {
+    for (const fuzz::Step& step : session.steps()) {
+      if (step.has_stream()) CheckRefusal(Stream(step));
+      if (step.has_unary()) CheckRefusal(Unary(step));
+      if (step.has_infer()) CheckRefusal(Infer(step));
+      if (step.has_get()) CheckRefusal(Get(step.get()));
+    }
+    parser_.EndInput();
+    CHECK(open_.empty());
+  }
+
+ private:
+  absl::Status Stream(const fuzz::Step& step) {
+    ABSL_ASSIGN_OR_RETURN(const v1::MatmulStreamRequest message, Transmit(step, step.stream()));
+    parser_.Receive(message);
+    return absl::OkStatus();
+  }
+
+  absl::Status Unary(const fuzz::Step& step) {
+    ABSL_ASSIGN_OR_RETURN(const v1::MatmulRequest request, Transmit(step, step.unary()));
+    return Multiply(request).status();
+  }
+
+  absl::Status Infer(const fuzz::Step& step) {
+    ABSL_ASSIGN_OR_RETURN(inference::ModelInferRequest request, Transmit(step, step.infer()));
+    ABSL_ASSIGN_OR_RETURN(const InferenceModel model,
+                          InferenceModel::Find(store_, request.model_name(), request.model_version()));
+    ABSL_ASSIGN_OR_RETURN(const v1::MatmulRequest product, model.ReadRequest(request));
+    ABSL_ASSIGN_OR_RETURN(const v1::MatmulResponse response, Multiply(product));
+    CheckReadable(InferenceModel::WriteResponse(request.model_name(), request.id(), response));
+    return absl::OkStatus();
+  }
+
+  absl::Status Get(const v1::GetTensorRequest& request) {
+    ABSL_ASSIGN_OR_RETURN(std::optional<DType> dtype, wire::DecodeType("dtype", request.dtype()));
+    if (dtype && !IsWideFloat(*dtype)) dtype.reset();
+    ABSL_ASSIGN_OR_RETURN(TensorHandle tensor,
+                          store_.Get(request.tensor().name(), request.tensor().digest()));
+    ABSL_ASSIGN_OR_RETURN(const auto download, Download::Begin(backend_.resources, std::move(tensor), dtype));
+    return Tensor::ReadAll(download->source()).status();
+  }
+
+  absl::StatusOr<v1::MatmulResponse> Multiply(const v1::MatmulRequest& request) {
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Job> job, ParseUnaryJob(backend_, request));
+    ABSL_ASSIGN_OR_RETURN(Reply reply, Compute(std::move(job)));
+    v1::MatmulResponse response;
+    ReplyWriter(backend_, std::move(reply), WantsValues(request)).WriteWhole(response);
+    CHECK_OK(wire::Decode(response.result()));
+    return response;
+  }
+
+  absl::StatusOr<Reply> Compute(std::unique_ptr<Job> job) {
+    absl::StatusOr<Reply> answer;
+    absl::Notification gone;  // Until the engine destroys the job, it may hold reservations.
+    job->done = [&answer, last = absl::Cleanup([&gone] { gone.Notify(); })](absl::StatusOr<Reply> reply) {
+      answer = std::move(reply);
+    };
+    ABSL_RETURN_IF_ERROR(backend_.engine.Submit(std::move(job)));
+    gone.WaitForNotification();
+    return answer;
+  }
+
+  absl::Status Open(uint64_t id, Role /*needed*/) override {
+    open_.insert(id);
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(Ticket ticket, std::unique_ptr<Job> job, bool wants_values) override {
+    ABSL_ASSIGN_OR_RETURN(Reply reply, Compute(std::move(job)));
+    Send({ticket, std::make_unique<ReplyWriter>(backend_, std::move(reply), wants_values)});
+    return absl::OkStatus();
+  }
+
+  void Send(Answer answer) override {
+    CHECK(open_.extract(answer.ticket.id)) << "an answer to nothing";
+    if (const auto* status = std::get_if<absl::Status>(&answer.outcome)) CheckRefusal(*status);
+    StreamOutbox outbox;
+    for (outbox.Add(std::move(answer)); !outbox.empty();) {
+      v1::MatmulStreamResponse message;
+      const std::vector<Answer> sent = outbox.Write(message);
+      CheckReadable(message);
+    }
+  }
+
+  void Withdraw(uint64_t /*id*/) override {}  // No job is ever waiting.
+
+  Planner planner_;
+  TensorStore store_{absl::Clock::GetRealClock()};
+  Backend backend_;
+  StreamParser parser_{backend_, *this};
+  std::multiset<uint64_t> open_;
+};
+
+}  // namespace
+}  // namespace gemmd
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
+  gemmd::fuzz::Session session;
+  if (!session.ParseFromArray(data, static_cast<int>(size))) session.Clear();
+  std::minstd_rand random(seed);
+  do gemmd::Mutate(session, random);
+  while (random() % 3 == 0);
+  return session.SerializeToArray(data, static_cast<int>(most)) ? session.GetCachedSize() : size;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static gemmd::Machine machine;
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);  // Protobuf logs each string that is not UTF-8.
+  gemmd::fuzz::Session session;
+  if (!session.ParseFromArray(data, static_cast<int>(size))) return -1;
+  gemmd::Session(machine).Play(session);
+  CHECK_EQ(machine.resources.queue.used_bytes(), 0);
+  CHECK_EQ(machine.resources.store.used_bytes(), 0);
+  return 0;
+}
