@@ -1,6 +1,7 @@
 add_library(gemmd_client
-  cpp/address.cc cpp/backoff.cc cpp/channel.cc cpp/client.cc cpp/connection.cc cpp/credentials.cc cpp/matmul.cc
-  cpp/origin.cc cpp/own_tensors.cc cpp/request_stream.cc cpp/row_cuts.cc cpp/send_product.cc cpp/upload_again.cc)
+  cpp/address.cc cpp/backoff.cc cpp/chain.cc cpp/channel.cc cpp/client.cc cpp/connection.cc cpp/credentials.cc
+  cpp/matmul.cc cpp/origin.cc cpp/own_tensors.cc cpp/request_stream.cc cpp/row_cuts.cc cpp/send_product.cc
+  cpp/upload_again.cc)
 target_link_libraries(gemmd_client PUBLIC gemmd_proto PRIVATE absl::flat_hash_map absl::random_random)
 include(cpp/package.cmake)
 

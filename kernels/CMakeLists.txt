@@ -16,8 +16,8 @@ add_library(gemmd_kernels
   fallback/cublaslt.cc fallback/cublaslt_library.cc fallback/fallback_kernel.cc fallback/lowering.cc
   fallback/openblas.cc
   mma/operands.cc
-  ops/arrange.cu ops/convert.cu ops/finish.cu ops/pack_int4.cu ops/quantize_groups.cu ops/quantize_rows.cu
-  ops/split_float32.cu
+  ops/arrange.cu ops/convert.cu ops/finish.cu ops/multiply.cu ops/pack_int4.cu ops/quantize_groups.cu
+  ops/quantize_rows.cu ops/split_float32.cu
   sm80/cost_model.cc sm80/mma_kernel.cc $<TARGET_OBJECTS:gemmd_sm80>
   sm90/cost_model.cc sm90/dense_kernel.cc sm90/float32_kernel.cc sm90/int4_kernel.cc sm90/split_k_config.cc
   sm90/tensor_map.cc sm90/tiled_kernel.cc

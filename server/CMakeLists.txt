@@ -1,7 +1,7 @@
 # Everything that needs no gRPC.
 add_library(gemmd_engine
-  engine/activity.cc engine/batch.cc engine/batcher.cc engine/budget.cc engine/engine.cc engine/lane.cc
-  engine/planner.cc engine/resources.cc engine/staging.cc
+  engine/activity.cc engine/batch.cc engine/batcher.cc engine/budget.cc engine/engine.cc engine/keep.cc
+  engine/lane.cc engine/planner.cc engine/resources.cc engine/staging.cc
   store/digest.cc store/tensor_store.cc store/upload.cc
   watchdog.cc)
 target_link_libraries(gemmd_engine

@@ -8,6 +8,7 @@ constexpr int kMostFieldsInAMessage = 32768;
 constexpr int kListedIntegerBytesInAField = 512;
 
 constexpr int kLongestName = 512;
+constexpr int kMostSteps = 32;  // In a chain.
 constexpr int kMostCallsOnAConnection = 1024;
 // With this many unanswered, the stream is not read, and HTTP/2's flow control slows the caller.
 constexpr int kMostRequestsOnAStream = 256;

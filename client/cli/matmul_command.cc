@@ -1,4 +1,4 @@
-// gemmctl matmul.
+// gemmctl matmul and gemmctl chain.
 #include <memory>
 #include <variant>
 
@@ -9,21 +9,71 @@
 namespace gemmd::cli {
 namespace {
 
+// One product's.
 struct Flags {
   Operands<std::string> operands;
   std::string output;
   MatmulCall call;
+  std::optional<std::string> times;
 };
 
-using Input = std::variant<FileArray, StoredTensor>;
+using Input = std::variant<FileArray, StoredTensor, ChainStep>;
 
-absl::StatusOr<Input> Open(const std::string& operand, const Client& client) {
+void DeclareFlags(CLI::App& command, Flags& flags) {
+  MatmulOptions& options = flags.call.options;
+  command.add_option("A", flags.operands.a, "[..., M, K]")->required();
+  command.add_option("B", flags.operands.b, "[..., K, N]")->required();
+  CLI::Option* output =
+      command
+          .add_option("-o,--output", flags.output,
+                      "Save the result as .npy (bfloat16 as float32), instead of printing its corner")
+          ->type_name("FILE");
+  command.add_option("--keep", flags.call.keep, "Store the result on the server instead")
+      ->type_name("NAME")
+      ->excludes(output);
+  command.add_flag("--transpose-a", options.transpose_a, "A is [..., K, M]");
+  command.add_flag("--transpose-b", options.transpose_b, "B is [..., N, K], like a linear layer's weight");
+  command.add_option("--bias", flags.operands.bias, "[N], added to each row");
+  CLI::Option* c = command.add_option("--c", flags.operands.c, "C, with the result's shape");
+  command.add_option("--beta", options.beta, "Multiplies C")->needs(c);
+  AddProductOptions(command, flags.call);
+}
+
+absl::StatusOr<ChainStep> FindStep(std::string_view operand, const std::vector<ChainStep>& earlier) {
+  size_t index = 0;
+  if (operand.starts_with('%') && absl::SimpleAtoi(operand.substr(1), &index) && index < earlier.size())
+    return earlier[index];
+  return Invalid(Quoted(operand), " is not an earlier step; the first is %0");
+}
+
+// `earlier` is null outside a chain.
+absl::StatusOr<Input> Open(const std::string& operand, const Client& client,
+                           const std::vector<ChainStep>* earlier) {
   if (operand.starts_with('@')) return client.Find(operand.substr(1));
+  if (operand.starts_with('%') && earlier != nullptr) return FindStep(operand, *earlier);
   if (std::error_code error; !std::filesystem::exists(operand, error) && client.Find(operand).ok()) {
     return absl::NotFoundError(
         absl::StrCat("there is no file ", Quoted(operand), "; put @ before the name of a stored tensor"));
   }
   return OpenNpy(operand);
+}
+
+// Opens the operands, and calls `multiply(a, b, call)`.
+template <typename Result, typename Multiply>
+absl::StatusOr<Result> WithOperands(const Flags& flags, const Client& client,
+                                    const std::vector<ChainStep>* earlier, Multiply multiply) {
+  ABSL_ASSIGN_OR_RETURN(const Operands<Input> inputs, flags.operands.TryMap([&](const std::string& name) {
+    return Open(name, client, earlier);
+  }));
+  const Operands<Argument> arguments = inputs.Map(
+      [](const Input& input) { return std::visit([](const auto& held) { return Argument(held); }, input); });
+  MatmulCall call = flags.call;
+  call.c = arguments.c;
+  call.bias = arguments.bias;
+  if (flags.times && earlier != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(call.times, FindStep(*flags.times, *earlier));
+  }
+  return multiply(arguments.a, arguments.b, call);
 }
 
 void PrintCorner(const Tensor& tensor) {
@@ -40,52 +90,86 @@ void PrintCorner(const Tensor& tensor) {
   if (spec.rows() > kShown) absl::PrintF(" ... (-o saves all of it)\n");
 }
 
-absl::Status Multiply(const Flags& flags, const Connector& connect) {
-  ABSL_ASSIGN_OR_RETURN(const Client client, connect());
-  ABSL_ASSIGN_OR_RETURN(const Operands<Input> inputs,
-                        flags.operands.TryMap([&](const std::string& name) { return Open(name, client); }));
-  const Operands<Argument> arguments = inputs.Map(
-      [](const Input& input) { return std::visit([](const auto& held) { return Argument(held); }, input); });
-  MatmulCall call = flags.call;
-  call.c = arguments.c;
-  call.bias = arguments.bias;
-  ABSL_ASSIGN_OR_RETURN(MatmulResult result, client.Matmul(arguments.a, arguments.b, call));
+// Says what was kept, and saves what was asked for.
+absl::Status Deliver(const Flags& flags, const MatmulResult& result) {
+  if (result.kept) Print(*result.kept);
+  if (flags.output.empty()) return absl::OkStatus();
+  const TensorSpec& spec = result.tensor.spec();
+  if (NpyHolds(spec)) return WriteNpy(flags.output, result.tensor);
+  ABSL_ASSIGN_OR_RETURN(const Tensor wider,
+                        Tensor::FromValues(DType::kFloat32, spec.shape, result.tensor.Values()));
+  return WriteNpy(flags.output, wider);
+}
 
-  const TensorSpec spec = result.tensor.spec();
-  if (flags.output.empty()) {
-    PrintCorner(result.tensor);
-  } else {
-    if (!NpyHolds(spec)) {
-      ABSL_ASSIGN_OR_RETURN(result.tensor,
-                            Tensor::FromValues(DType::kFloat32, spec.shape, result.tensor.Values()));
-    }
-    ABSL_RETURN_IF_ERROR(WriteNpy(flags.output, result.tensor));
-  }
-  absl::FPrintF(stderr, "%s from %s on %s, in a batch of %d: %s\n", spec.ToString(), result.kernel,
+absl::Status Conclude(const Flags& last, const MatmulResult& result) {
+  if (last.output.empty() && !result.kept) PrintCorner(result.tensor);
+  ABSL_RETURN_IF_ERROR(Deliver(last, result));
+  absl::FPrintF(stderr, "%s from %s on %s, in a batch of %d: %s\n",
+                (result.kept ? result.kept->spec : result.tensor.spec()).ToString(), result.kernel,
                 result.device, result.batch_size, ToString(result.timing));
   return absl::OkStatus();
+}
+
+absl::Status RunMatmul(const Flags& flags, const Connector& connect) {
+  ABSL_ASSIGN_OR_RETURN(const Client client, connect());
+  ABSL_ASSIGN_OR_RETURN(
+      const MatmulResult result,
+      WithOperands<MatmulResult>(flags, client, nullptr, std::bind_front(&Client::Matmul, &client)));
+  return Conclude(flags, result);
+}
+
+absl::Status ParseStep(const std::string& text, Flags& flags) {
+  CLI::App parser;
+  DeclareFlags(parser, flags);
+  parser.add_option("--times", flags.times);
+  try {
+    parser.parse(text);
+  } catch (const CLI::ParseError& error) {
+    return Invalid(error.what());
+  }
+  flags.call.returned = !flags.output.empty();
+  return absl::OkStatus();
+}
+
+absl::Status RunChain(const std::vector<std::string>& texts, const Connector& connect) {
+  ABSL_ASSIGN_OR_RETURN(const Client client, connect());
+  std::vector<Flags> flags(texts.size());
+  std::vector<ChainStep> steps;
+  Chain chain;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const std::string name = absl::StrCat("step ", i);
+    ABSL_RETURN_IF_ERROR(WithContext(name, ParseStep(texts[i], flags[i])));
+    const auto step =
+        WithOperands<ChainStep>(flags[i], client, &steps, std::bind_front(&Chain::Matmul, &chain));
+    ABSL_RETURN_IF_ERROR(WithContext(name, step.status()));
+    steps.push_back(*step);
+  }
+  ABSL_ASSIGN_OR_RETURN(const MatmulResult result, client.Run(chain));
+  for (size_t i = 0; i < result.earlier.size(); ++i)
+    ABSL_RETURN_IF_ERROR(Deliver(flags[i], result.earlier[i]));
+  return Conclude(flags.back(), result);
 }
 
 }  // namespace
 
 Command AddMatmul(CLI::App& app) {
   const auto flags = std::make_shared<Flags>();
-  MatmulOptions& options = flags->call.options;
   CLI::App* command = app.add_subcommand("matmul", "Compute activation(alpha * A @ B + beta * C + bias)");
   command->footer("Each operand is a .npy file, or @NAME for a stored tensor.");
-  command->add_option("A", flags->operands.a, "[..., M, K]")->required();
-  command->add_option("B", flags->operands.b, "[..., K, N]")->required();
-  command
-      ->add_option("-o,--output", flags->output,
-                   "Save the result as .npy (bfloat16 as float32), instead of printing its corner")
-      ->type_name("FILE");
-  command->add_flag("--transpose-a", options.transpose_a, "A is [..., K, M]");
-  command->add_flag("--transpose-b", options.transpose_b, "B is [..., N, K], like a linear layer's weight");
-  command->add_option("--bias", flags->operands.bias, "[N], added to each row");
-  CLI::Option* c = command->add_option("--c", flags->operands.c, "C, with the result's shape");
-  command->add_option("--beta", options.beta, "Multiplies C")->needs(c);
-  AddProductOptions(*command, flags->call);
-  return {command, [flags](const Connector& connect) { return Multiply(*flags, connect); }};
+  DeclareFlags(*command, *flags);
+  return {command, [flags](const Connector& connect) { return RunMatmul(*flags, connect); }};
+}
+
+Command AddChain(CLI::App& app) {
+  const auto steps = std::make_shared<std::vector<std::string>>();
+  CLI::App* command = app.add_subcommand("chain", "Compute several products in one request");
+  command->add_option("STEP", *steps, "The operands and flags of `gemmctl matmul`, quoted as one word")
+      ->required();
+  command->footer(
+      "An operand may also be %N, the result of step N, counting from 0. A step's --times=%N multiplies its "
+      "result "
+      "by that one, element by element.");
+  return {command, [steps](const Connector& connect) { return RunChain(*steps, connect); }};
 }
 
 }  // namespace gemmd::cli

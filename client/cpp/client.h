@@ -32,20 +32,32 @@ struct StoredTensor {
   std::shared_ptr<Origin> origin;            // Holds what it was put from, for replicas that lack it.
 };
 
-// An operand, sent with the request or stored. It refers to its tensor, which must outlast the call.
+// Stands for a step's result, in the later steps of its Chain.
+struct ChainStep {
+  int index = 0;
+  TensorSpec spec;
+};
+
+// An operand: sent with the request, stored, or in a chain an earlier result. It refers to its tensor, which
+// must outlast the call.
 class Argument {
  public:
   Argument(const TensorSource& source) : source_(&source) {}  // NOLINT(google-explicit-constructor)
   Argument(const StoredTensor& stored) : stored_(&stored) {}  // NOLINT(google-explicit-constructor)
+  Argument(const ChainStep& step) : step_(&step) {}           // NOLINT(google-explicit-constructor)
 
-  const TensorSpec& spec() const { return source_ != nullptr ? source_->spec() : stored_->spec; }
-  // One of these is null.
+  const TensorSpec& spec() const {
+    return source_ != nullptr ? source_->spec() : stored_ != nullptr ? stored_->spec : step_->spec;
+  }
+  // Two of these are null.
   const TensorSource* source() const { return source_; }
   const StoredTensor* stored() const { return stored_; }
+  const ChainStep* step() const { return step_; }
 
  private:
   const TensorSource* source_ = nullptr;
   const StoredTensor* stored_ = nullptr;
+  const ChainStep* step_ = nullptr;
 };
 
 struct MatmulCall {
@@ -55,6 +67,11 @@ struct MatmulCall {
   std::string kernel;  // Empty lets the server choose.
   int priority = 0;
   bool whole = false;  // Never cut it by rows.
+  std::string keep;  // If not empty, the replica that computes the result stores it under this name instead.
+
+  // Only in a chain.
+  std::optional<ChainStep> times;  // Multiplies the finished result, element by element.
+  bool returned = false;           // The last step's result always is.
 };
 
 struct MatmulResult {
@@ -63,6 +80,34 @@ struct MatmulResult {
   std::string kernel;
   std::string device;
   int batch_size = 0;
+  std::optional<StoredTensor> kept;   // In place of `tensor`.
+  std::vector<MatmulResult> earlier;  // For a chain's other steps: their kernels, and any results.
+};
+
+// Products that run in one request, each free to use the results of those before it. It copies what it needs
+// of its arguments, and takes its steps' highest priority. A step that does not fit makes Client::Run fail.
+class Chain {
+ public:
+  // As Client's.
+  ChainStep Matmul(Argument a, Argument b, const MatmulCall& call = {});
+  ChainStep Linear(Argument x, Argument weight, MatmulCall call = {});
+
+ private:
+  friend class Client;
+
+  struct Stored {
+    int step;
+    int place;  // Among its operands.
+    StoredTensor tensor;
+  };
+
+  absl::StatusOr<TensorSpec> Add(Operands<Argument> arguments, const MatmulCall& call);
+
+  absl::Status status_;
+  v1::MatmulRequest request_;  // With every step in `earlier`.
+  std::vector<Tensor> inputs_;
+  std::vector<Stored> stored_;
+  int64_t result_bytes_ = 0;
 };
 
 struct PutOptions {
@@ -106,6 +151,8 @@ class Client {
   absl::StatusOr<MatmulResult> Matmul(Argument a, Argument b, const MatmulCall& call = {}) const;
   // x·weightᵀ, for an N×K weight, plus the weight's own bias unless the call gives one.
   absl::StatusOr<MatmulResult> Linear(Argument x, Argument weight, MatmulCall call = {}) const;
+  // The last step's result. The chain's inline operands must fit in one message.
+  absl::StatusOr<MatmulResult> Run(const Chain& chain) const;
 
   absl::StatusOr<StoredTensor> Put(const TensorSource& tensor, const PutOptions& options = {}) const;
   // The handle holds on to `tensor`, whatever its kind and the client's options. It must be thread-safe.

@@ -152,11 +152,8 @@ class Pieces {
 absl::StatusOr<MatmulResult> Client::Matmul(Argument a, Argument b, const MatmulCall& call) const {
   const absl::Time deadline = connection_->Deadline();
   Operands<Argument> arguments{a, b, call.c, call.bias};
-  ABSL_RETURN_IF_ERROR(
-      arguments.TryEach([](const Argument& argument, int /*index*/) { return argument.spec().Validate(); }));
-  ABSL_ASSIGN_OR_RETURN(
-      const Product product,
-      InferProduct(arguments.Map([](const Argument& argument) { return argument.spec(); }), call.options));
+  ABSL_ASSIGN_OR_RETURN(const Product product, Infer(arguments, call));
+  if (!call.keep.empty()) return SendProduct({*connection_, 0, deadline}, arguments, call, 0);
   const int64_t rows = call.whole ? product.m : RowsInAPiece(arguments, product, connection_->on_gpu());
   if (rows == product.m)
     return SendProduct({*connection_, 0, deadline}, arguments, call, product.result.TotalBytes());
@@ -171,10 +168,7 @@ absl::StatusOr<MatmulResult> Client::Matmul(Argument a, Argument b, const Matmul
 }
 
 absl::StatusOr<MatmulResult> Client::Linear(Argument x, Argument weight, MatmulCall call) const {
-  call.options.transpose_b = true;
-  if (!call.bias && weight.stored() != nullptr && weight.stored()->bias != nullptr)
-    call.bias = *weight.stored()->bias;
-  return Matmul(x, weight, call);
+  return Matmul(x, weight, AsLinear(weight, std::move(call)));
 }
 
 }  // namespace gemmd

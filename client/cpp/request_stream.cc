@@ -23,9 +23,9 @@ RequestStream::~RequestStream() {
 }
 
 absl::StatusOr<MatmulResult> RequestStream::Multiply(const v1::MatmulRequest& request,
-                                                     const Operands<Argument>& arguments) {
-  auto chunkers = arguments.Map([](const Argument& argument) {
-    return argument.source() != nullptr ? std::make_unique<wire::Chunker>(*argument.source()) : nullptr;
+                                                     const Operands<const TensorSource*>& sources) {
+  auto chunkers = sources.Map([](const TensorSource* source) {
+    return source != nullptr ? std::make_unique<wire::Chunker>(*source) : nullptr;
   });
   // Each message carries the next chunk of every inline operand that has one left.
   const auto fill = [&](v1::MatmulStreamRequest& message) {
@@ -38,14 +38,18 @@ absl::StatusOr<MatmulResult> RequestStream::Multiply(const v1::MatmulRequest& re
   };
   std::optional<MatmulResult> result;
   wire::Assembler assembler;
-  const auto take = [&](const v1::MatmulStreamResponse& message) {
-    if (!result) result = Summary(message.matmul());
-    return assembler.Add(message.matmul().result());
+  const auto take = [&](const v1::MatmulStreamResponse& message) -> absl::Status {
+    if (!result) {
+      ABSL_ASSIGN_OR_RETURN(result, Decode(message.matmul(), /*with_result=*/false));
+    }
+    return result->kept ? absl::OkStatus() : assembler.Add(message.matmul().result());
   };
   v1::MatmulStreamRequest first;
   *first.mutable_matmul() = request;
   ABSL_RETURN_IF_ERROR(Exchange(std::move(first), fill, take));
-  ABSL_ASSIGN_OR_RETURN(result->tensor, assembler.Finish());
+  if (!result->kept) {
+    ABSL_ASSIGN_OR_RETURN(result->tensor, assembler.Finish());
+  }
   return *std::move(result);
 }
 
@@ -107,11 +111,20 @@ v1::Operand& OperandField(v1::MatmulRequest& request, int index) {
   return *(request.*kFields[index])();
 }
 
-MatmulResult Summary(const v1::MatmulResponse& response) {
-  return {.timing = wire::Decode(response.timing()),
-          .kernel = response.kernel(),
-          .device = response.device(),
-          .batch_size = response.batch_size()};
+absl::StatusOr<MatmulResult> Decode(const v1::MatmulResponse& response, bool with_result) {
+  MatmulResult result{.timing = wire::Decode(response.timing()),
+                      .kernel = response.kernel(),
+                      .device = response.device(),
+                      .batch_size = response.batch_size()};
+  if (response.has_kept()) {
+    ABSL_ASSIGN_OR_RETURN(result.kept, Decode(response.kept()));
+  } else if (with_result) {
+    ABSL_ASSIGN_OR_RETURN(result.tensor, wire::Decode(response.result()));
+  }
+  for (const v1::MatmulResponse& step : response.earlier()) {
+    ABSL_ASSIGN_OR_RETURN(result.earlier.emplace_back(), Decode(step, step.has_result()));
+  }
+  return result;
 }
 
 }  // namespace gemmd

@@ -17,9 +17,9 @@ class RequestStream {
 
   const Route& route() const { return route_; }
 
-  // `request` has all but the inline arguments.
+  // `request` has all but the `sources` that are not null.
   absl::StatusOr<MatmulResult> Multiply(const v1::MatmulRequest& request,
-                                        const Operands<Argument>& arguments);
+                                        const Operands<const TensorSource*>& sources);
   // `request` has all but the tensor.
   absl::StatusOr<StoredTensor> Put(const v1::PutTensorRequest& request, const TensorSource& tensor);
 
@@ -42,7 +42,7 @@ class RequestStream {
 // Operands are numbered as in Operands::TryEach.
 v1::Operand& OperandField(v1::MatmulRequest& request, int index);
 
-// All but the tensor.
-MatmulResult Summary(const v1::MatmulResponse& response);
+// Leave out its own result if that is only the first chunk.
+absl::StatusOr<MatmulResult> Decode(const v1::MatmulResponse& response, bool with_result);
 
 }  // namespace gemmd

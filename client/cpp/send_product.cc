@@ -15,36 +15,31 @@ namespace {
 // Past this, chunks spare both ends from holding a whole message in their buffers.
 constexpr int64_t kLargestUnaryBytes = 8 * kMiB;
 
-// The argument that `status` says is missing, if it can be uploaded again.
-const StoredTensor* Missing(const absl::Status& status, const Operands<Argument>& arguments) {
+// The tensor that `status` says is missing, if it can be uploaded again.
+const StoredTensor* Missing(const absl::Status& status, const Outgoing& outgoing) {
   if (!absl::IsNotFound(status)) return nullptr;
-  const std::array<std::pair<std::string_view, std::optional<Argument>>, 4> fields = {
-      {{"a: ", arguments.a}, {"b: ", arguments.b}, {"c: ", arguments.c}, {"bias: ", arguments.bias}}};
-  for (const auto& [prefix, argument] : fields) {
-    const StoredTensor* stored = argument ? argument->stored() : nullptr;
-    if (stored != nullptr && status.message().starts_with(prefix) && CanUploadAgain(*stored)) return stored;
+  for (const auto& [prefix, stored] : outgoing.stored) {
+    if (status.message().starts_with(prefix) && CanUploadAgain(*stored)) return stored;
   }
   return nullptr;
 }
 
-// Whether the product is to join the search for a replica that lacks one of its arguments.
-bool JoinSearch(Operands<Argument>& arguments) {
+// Whether the request is to join the search for a replica that lacks one of its tensors.
+bool JoinSearch(const Outgoing& outgoing) {
   bool joined = false;
-  arguments.ForEach([&](const Argument& argument) {
-    const StoredTensor* stored = argument.stored();
-    if (stored == nullptr || stored->origin == nullptr || !stored->origin->copies->searching()) return;
+  for (const auto& [prefix, stored] : outgoing.stored) {
+    if (stored->origin == nullptr || !stored->origin->copies->searching()) continue;
     stored->origin->copies->CountSearch();
     joined = true;
-  });
+  }
   return joined;
 }
 
-absl::StatusOr<MatmulResult> SendOnStream(const Route& route, const v1::MatmulRequest& request,
-                                          const Operands<Argument>& arguments) {
+absl::StatusOr<MatmulResult> SendOnStream(const Route& route, const Outgoing& outgoing) {
   RequestStream stream(route);
   for (std::set<const StoredTensor*> uploaded;;) {
-    absl::StatusOr<MatmulResult> result = stream.Multiply(request, arguments);
-    const StoredTensor* missing = Missing(result.status(), arguments);
+    absl::StatusOr<MatmulResult> result = stream.Multiply(outgoing.request, outgoing.sources);
+    const StoredTensor* missing = Missing(result.status(), outgoing);
     if (missing == nullptr || uploaded.contains(missing)) return result;
     ABSL_ASSIGN_OR_RETURN(const bool sent, UploadAgain(*missing, stream));
     if (sent) uploaded.insert(missing);
@@ -52,44 +47,71 @@ absl::StatusOr<MatmulResult> SendOnStream(const Route& route, const v1::MatmulRe
 }
 
 absl::StatusOr<MatmulResult> SendInMessage(const Route& route, v1::MatmulRequest request,
-                                           Operands<Argument>& arguments) {
-  ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int index) -> absl::Status {
-    if (argument.source() == nullptr) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(const Tensor whole, Tensor::ReadAll(*argument.source()));
+                                           Operands<const TensorSource*> sources) {
+  ABSL_RETURN_IF_ERROR(sources.TryEach([&](const TensorSource* source, int index) -> absl::Status {
+    if (source == nullptr) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const Tensor whole, Tensor::ReadAll(*source));
     wire::Encode(whole, *OperandField(request, index).mutable_tensor());
     return absl::OkStatus();
   }));
   ABSL_ASSIGN_OR_RETURN(
       const v1::MatmulResponse response,
       route.connection.Call(&Connection::Stub::Matmul, request, route.deadline, route.channel));
-  MatmulResult result = Summary(response);
-  ABSL_ASSIGN_OR_RETURN(result.tensor, wire::Decode(response.result()));
-  return result;
+  return Decode(response, /*with_result=*/true);
 }
 
 }  // namespace
 
-absl::StatusOr<MatmulResult> SendProduct(const Route& route, Operands<Argument> arguments,
-                                         const MatmulCall& call, int64_t result_bytes) {
+v1::MatmulRequest Describe(const MatmulCall& call) {
   v1::MatmulRequest request;
   wire::EncodeOptions(call.options, request);
   request.set_kernel(call.kernel);
   request.set_priority(call.priority);
-  int64_t inline_bytes = 0;
-  ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int index) {
-    if (argument.stored() != nullptr)
-      Refer(*argument.stored(), *OperandField(request, index).mutable_stored());
-    if (argument.source() != nullptr) inline_bytes += argument.spec().TotalBytes();
-    return absl::OkStatus();
-  }));
+  if (!call.keep.empty()) request.mutable_keep()->set_name(call.keep);
+  if (call.times) request.set_times(call.times->index);
+  request.set_returned(call.returned);
+  return request;
+}
+
+absl::StatusOr<Product> Infer(Operands<Argument> arguments, const MatmulCall& call) {
+  ABSL_RETURN_IF_ERROR(
+      arguments.TryEach([](const Argument& argument, int /*index*/) { return argument.spec().Validate(); }));
+  return InferProduct(arguments.Map([](const Argument& argument) { return argument.spec(); }), call.options);
+}
+
+MatmulCall AsLinear(const Argument& weight, MatmulCall call) {
+  call.options.transpose_b = true;
+  if (!call.bias && weight.stored() != nullptr && weight.stored()->bias != nullptr)
+    call.bias = *weight.stored()->bias;
+  return call;
+}
+
+std::string ErrorPrefix(int place) { return std::array{"a: ", "b: ", "c: ", "bias: "}[place]; }
+
+absl::StatusOr<MatmulResult> Send(const Route& route, const Outgoing& outgoing) {
   const int64_t largest = std::min(kLargestUnaryBytes, route.connection.limits().queue_bytes() / 4);
-  if (!JoinSearch(arguments) && std::max(inline_bytes, result_bytes) <= largest) {
-    absl::StatusOr<MatmulResult> result = SendInMessage(route, request, arguments);
-    const StoredTensor* missing = Missing(result.status(), arguments);
+  if (!JoinSearch(outgoing) && outgoing.largest_bytes <= largest) {
+    absl::StatusOr<MatmulResult> result = SendInMessage(route, outgoing.request, outgoing.sources);
+    const StoredTensor* missing = Missing(result.status(), outgoing);
     if (missing == nullptr) return result;
     missing->origin->copies->BeginSearch();
   }
-  return route.connection.Retry(route.deadline, [&] { return SendOnStream(route, request, arguments); });
+  return route.connection.Retry(route.deadline, [&] { return SendOnStream(route, outgoing); });
+}
+
+absl::StatusOr<MatmulResult> SendProduct(const Route& route, Operands<Argument> arguments,
+                                         const MatmulCall& call, int64_t result_bytes) {
+  Outgoing outgoing{.request = Describe(call), .sources = arguments.Map(std::mem_fn(&Argument::source))};
+  ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int index) {
+    if (argument.step() != nullptr) return Invalid("a step's result can be used only in its chain");
+    if (argument.source() != nullptr) outgoing.largest_bytes += argument.spec().TotalBytes();
+    if (argument.stored() == nullptr) return absl::OkStatus();
+    Refer(*argument.stored(), *OperandField(outgoing.request, index).mutable_stored());
+    outgoing.stored.emplace_back(ErrorPrefix(index), argument.stored());
+    return absl::OkStatus();
+  }));
+  outgoing.largest_bytes = std::max(outgoing.largest_bytes, result_bytes);
+  return Send(route, outgoing);
 }
 
 }  // namespace gemmd

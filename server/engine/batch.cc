@@ -1,8 +1,11 @@
 #include "server/engine/batch.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "kernels/ops/multiply.h"
+#include "server/engine/keep.h"
 
 namespace gemmd {
 namespace {
@@ -13,21 +16,43 @@ absl::Status Abandonment(const Job& job, absl::Time now) {
   return absl::OkStatus();
 }
 
+// Replies are sent from the pinned buffer itself. A small or merged one then holds more than was reserved for
+// it, so if slow readers have used up the allowance for that, it gets a copy.
+class SharedBytes {
+ public:
+  SharedBytes(Buffer pinned, int64_t bytes, bool merged, Budget& lent)
+      : owner_(std::make_shared<std::pair<Buffer, Reservation>>(std::move(pinned), Reservation())) {
+    if (!merged && bytes >= BufferPool::kSmallestBytes) return;
+    absl::StatusOr<Reservation> allowance = lent.Reserve(BufferPool::SizeClass(bytes));
+    copies_ = !allowance.ok();
+    if (allowance.ok()) owner_->second = *std::move(allowance);
+  }
+
+  absl::Cord Piece(int64_t offset, int64_t bytes) const {
+    const std::string_view piece(reinterpret_cast<const char*>(owner_->first.get()) + offset, bytes);
+    return copies_ ? absl::Cord(piece) : absl::MakeCordFromExternal(piece, [owner = owner_] {});
+  }
+
+ private:
+  std::shared_ptr<std::pair<Buffer, Reservation>> owner_;
+  bool copies_ = false;
+};
+
 }  // namespace
 
-absl::Status Batch::RunSlice(Resources& resources, const Track& track, absl::Time now) {
+absl::Status Batch::RunTurn(Resources& resources, const Track& track, absl::Time now) {
   // Once staged, merged jobs' rows are in place, and they end together.
-  if (!slices_ || jobs_.size() == 1) DropAbandoned(now);
+  if (steps_.empty() || jobs_.size() == 1) DropAbandoned(now);
   if (jobs_.empty()) return absl::OkStatus();
   const Activity::Span on_device(resources.activity);
-  if (!slices_) {
+  if (steps_.empty()) {
     started_ = now;
     ABSL_RETURN_IF_ERROR(Prepare(resources));
-    slices_.emplace(product_, SliceFlops(resources.device->info()));
   }
   if (finished()) return absl::OkStatus();
   Workspace workspace(resources.device_pool);
-  const absl::StatusOr<Timing> timing = Run((*slices_)[next_slice_++], track, workspace);
+  const absl::StatusOr<Timing> timing =
+      Run(track, static_cast<double>(SliceFlops(resources.device->info())), workspace);
   if (!timing.ok()) {
     // Work that was queued may be using the buffers. A lost device matters more than the first failure.
     ABSL_RETURN_IF_ERROR(track.stream->Synchronize());
@@ -46,84 +71,131 @@ void Batch::DropAbandoned(absl::Time now) {
 }
 
 absl::Status Batch::Prepare(Resources& resources) {
-  product_ = jobs_.front()->product;
-  for (const std::unique_ptr<Job>& job : jobs().subspan(1)) product_.m += job->product.m;
-  if (jobs_.size() > 1) product_.result.shape = {product_.m, product_.n};
-  ABSL_ASSIGN_OR_RETURN(operands_, StageOperands(jobs_, resources));
-  if (jobs_.front()->result_on_device) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(device_result_, resources.device_pool.Take(product_.result.TotalBytes()));
-  ABSL_ASSIGN_OR_RETURN(pinned_result_, resources.pinned_pool.Take(product_.result.TotalBytes()));
+  const PerStep<Step>& steps = jobs_.front()->steps;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    Product product = steps[i].product;
+    for (const std::unique_ptr<Job>& job : jobs().subspan(1)) product.m += job->steps[i].product.m;
+    if (jobs_.size() > 1) product.result.shape = {product.m, product.n};
+    steps_.push_back({product, Slicer(product, SliceFlops(resources.device->info()))});
+  }
+  const auto place = [&](Destination destination, int64_t end) {
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i].destination != destination) continue;
+      steps_[i].offset = RoundUp(end, kAlignment);
+      end = steps_[i].offset + steps_[i].product.result.TotalBytes();
+    }
+    return end;
+  };
+  host_bytes_ = place(Destination::kHost, 0);
+  ABSL_ASSIGN_OR_RETURN(results_, resources.device_pool.Take(place(Destination::kNowhere, host_bytes_)));
+  ABSL_ASSIGN_OR_RETURN(pinned_results_, resources.pinned_pool.Take(host_bytes_));
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const ResidentTensor* own = steps[i].device_result.get();
+    result_of_.push_back(own != nullptr ? static_cast<std::byte*>(own->tensor.view().data)
+                                        : results_.get() + steps_[i].offset);
+  }
+  ABSL_ASSIGN_OR_RETURN(operands_, StageOperands(jobs_, result_of_, resources));
+  SkipEmptySteps();
   return absl::OkStatus();
 }
 
-absl::StatusOr<Timing> Batch::Run(const Slice& slice, const Track& track, Workspace& workspace) {
+absl::StatusOr<Timing> Batch::Run(const Track& track, double most_flops, Workspace& workspace) {
   const Job& first = *jobs_.front();
-  void* result = first.result_on_device ? first.device_result->tensor.view().data : device_result_.get();
-  const int64_t bytes_in = next_slice_ == 1 ? operands_.bytes : 0;
-  const int64_t bytes_out = finished() && !first.result_on_device ? product_.result.TotalBytes() : 0;
-  RoundTrip& trip = track.Fastest(std::holds_alternative<TensorHandle>(first.operands.b));
+  RoundTrip& trip = track.Fastest(std::ranges::all_of(
+      first.steps, [](const Step& step) { return std::holds_alternative<TensorHandle>(step.operands.b); }));
+  const int64_t bytes_in = std::exchange(copied_in_, true) ? 0 : operands_.bytes;
   ABSL_RETURN_IF_ERROR(trip.CopyIn({operands_.device.get(), operands_.pinned.get(), bytes_in}));
-  ABSL_RETURN_IF_ERROR(
-      QueueSlice(product_, first.plan, slice, operands_.views, result, *track.stream, workspace));
-  ABSL_RETURN_IF_ERROR(trip.CopyOut({pinned_result_.get(), result, bytes_out}));
+  double spare_flops = most_flops - Flops(steps_[next_step_].product);
+  do {
+    const size_t step = next_step_;
+    ABSL_RETURN_IF_ERROR(first.InStep(step, QueueNext(*track.stream, workspace)));
+  } while (!finished() && JoinsTurn(spare_flops));
+  ABSL_RETURN_IF_ERROR(trip.CopyOut({pinned_results_.get(), results_.get(), finished() ? host_bytes_ : 0}));
   return trip.Wait();
 }
 
-BatchWork Batch::work() const {
-  const Job& first = *jobs_.front();
-  int64_t bytes = product_.result.TotalBytes() + SpecOf(first.operands.b).TotalBytes();
-  if (first.operands.bias) bytes += SpecOf(*first.operands.bias).TotalBytes();
-  for (const std::unique_ptr<Job>& job : jobs_) {
-    bytes += SpecOf(job->operands.a).TotalBytes();
-    if (job->operands.c) bytes += SpecOf(*job->operands.c).TotalBytes();
+absl::Status Batch::QueueNext(Stream& stream, Workspace& workspace) {
+  const Step& step = jobs_.front()->steps[next_step_];
+  const MergedStep& merged = steps_[next_step_];
+  ABSL_RETURN_IF_ERROR(QueueSlice(merged.product, step.plan, merged.slices[next_slice_],
+                                  operands_.views[next_step_], result_of_[next_step_], stream, workspace));
+  if (++next_slice_ < merged.slices.count()) return absl::OkStatus();
+  if (step.times) {
+    const auto result = [&](size_t index) {
+      return TensorView::Of(steps_[index].product.result, result_of_[index]);
+    };
+    ABSL_RETURN_IF_ERROR(MultiplyElements(stream, result(next_step_), result(*step.times)));
   }
-  return {first.plan.kernel->name(), static_cast<int>(jobs_.size()), Flops(product_), bytes};
+  ++next_step_;
+  next_slice_ = 0;
+  SkipEmptySteps();
+  return absl::OkStatus();
+}
+
+void Batch::SkipEmptySteps() {
+  while (next_step_ < steps_.size() && steps_[next_step_].slices.count() == 0) ++next_step_;
+}
+
+// Whether the next slice is queued behind the last one, so that their launches overlap. A kernel may fetch B
+// while the one ahead of it is still running, so a step whose B is a result waits.
+bool Batch::JoinsTurn(double& spare_flops) const {
+  spare_flops -= Flops(steps_[next_step_].product);
+  return next_slice_ == 0 && spare_flops >= 0 &&
+         !std::holds_alternative<Earlier>(jobs_.front()->steps[next_step_].operands.b);
+}
+
+BatchWork Batch::work() const {
+  BatchWork work{.jobs = static_cast<int>(jobs_.size())};
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Step& first = jobs_.front()->steps[i];
+    int64_t bytes = steps_[i].product.result.TotalBytes() + SpecOf(first.operands.b).TotalBytes();
+    if (first.operands.bias) bytes += SpecOf(*first.operands.bias).TotalBytes();
+    for (const std::unique_ptr<Job>& job : jobs_) {
+      const Operands<Operand>& own = job->steps[i].operands;
+      bytes += SpecOf(own.a).TotalBytes() + (own.c ? SpecOf(*own.c).TotalBytes() : 0);
+    }
+    work.steps.push_back({first.plan.kernel->name(), Flops(steps_[i].product), bytes});
+  }
+  return work;
 }
 
 void Batch::Complete(Resources& resources, const absl::Status& status, absl::Time now) {
   operands_ = {};
-  device_result_.reset();
+  results_.reset();
   // A caller that has its answer finds the memory of a deleted operand free.
-  for (const std::unique_ptr<Job>& job : jobs_) job->operands = {};
-  if (!status.ok()) {
-    for (const std::unique_ptr<Job>& job : jobs_) job->done(status);
+  for (const std::unique_ptr<Job>& job : jobs_) {
+    for (Step& step : job->steps) step.operands = {};
+  }
+  // A job that keeps a result runs alone.
+  if (const absl::Status outcome = status.ok() ? KeepResults(*jobs_.front(), resources) : status;
+      !outcome.ok()) {
+    for (const std::unique_ptr<Job>& job : jobs_) {
+      job->steps.clear();
+      job->done(outcome);
+    }
     return;
   }
-  std::vector<absl::Cord> rows =
-      pinned_result_ != nullptr ? ShareResult(resources.lent) : std::vector<absl::Cord>();
-  for (size_t i = 0; i < jobs_.size(); ++i) {
-    Job& job = *jobs_[i];
-    Reply reply{.reservation = std::move(job.reservation),
-                .result = std::move(job.device_result),
-                .timing = timing_,
-                .kernel = job.plan.kernel->name(),
-                .batch_size = static_cast<int>(jobs_.size())};
-    if (!job.result_on_device) reply.result = *Tensor::Create(job.product.result, {std::move(rows[i])});
-    reply.timing.queue = started_ - job.admitted;
-    reply.timing.total = now - job.admitted;
-    job.done(std::move(reply));
-  }
-}
-
-// Replies are sent from the pinned buffer itself. A small or merged one then holds more than was reserved for
-// it, so if slow readers have used up the allowance for that, it gets a copy.
-std::vector<absl::Cord> Batch::ShareResult(Budget& lent) {
-  const int64_t bytes = product_.result.TotalBytes();
-  if (jobs_.size() == 1 && bytes >= BufferPool::kSmallestBytes)
-    return {CordOf(std::move(pinned_result_), bytes)};
-  const auto* next = reinterpret_cast<const char*>(pinned_result_.get());
-  absl::StatusOr<Reservation> allowance = lent.Reserve(BufferPool::SizeClass(bytes));
-  const auto owner = allowance.ok() ? std::make_shared<std::pair<Buffer, Reservation>>(
-                                          std::move(pinned_result_), *std::move(allowance))
-                                    : nullptr;
-  std::vector<absl::Cord> rows;
-  rows.reserve(jobs_.size());
+  const SharedBytes shared(std::move(pinned_results_), host_bytes_, jobs_.size() > 1, resources.lent);
   for (const std::unique_ptr<Job>& job : jobs_) {
-    const std::string_view own(next, job->product.result.TotalBytes());
-    rows.push_back(owner != nullptr ? absl::MakeCordFromExternal(own, [owner] {}) : absl::Cord(own));
-    next += own.size();
+    Reply reply{.reservation = std::move(job->reservation),
+                .timing = timing_,
+                .batch_size = static_cast<int>(jobs_.size())};
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      Step& step = job->steps[i];
+      const TensorSpec& spec = step.product.result;
+      Reply::Output& output = reply.outputs.emplace_back();
+      output.kernel = step.plan.kernel->name();
+      if (step.keep) output.kept_as = std::move(step.keep->name);
+      if (step.destination == Destination::kDevice) output.result = std::move(step.device_result);
+      if (step.destination == Destination::kNowhere) output.result = Earlier{static_cast<int>(i), spec};
+      if (step.destination != Destination::kHost) continue;
+      output.result = *Tensor::Create(spec, {shared.Piece(steps_[i].offset, spec.TotalBytes())});
+      steps_[i].offset += spec.TotalBytes();
+    }
+    reply.timing.queue = started_ - job->admitted;
+    reply.timing.total = now - job->admitted;
+    job->done(std::move(reply));
   }
-  return rows;
 }
 
 }  // namespace gemmd

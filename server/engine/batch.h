@@ -1,8 +1,7 @@
-// Jobs that run as one product: several small ones merged, or a single one of any size.
+// Jobs that run as one: several small ones merged, or a single one of any size.
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "kernels/execution.h"
@@ -20,49 +19,66 @@ inline double Flops(const Product& product) {
   return 2 * static_cast<double>(product.result.elements()) * static_cast<double>(product.k);
 }
 
-// What a finished batch did.
-struct BatchWork {
+// What one step of a finished batch did.
+struct StepWork {
   std::string_view kernel;
-  int jobs = 0;
   double flops = 0;
-  int64_t bytes = 0;  // Of its operands and results, with those that its jobs shared counted once.
+  int64_t bytes = 0;  // Of its operands and results, with those that the jobs shared counted once.
 };
 
-// Used by one thread at a time. It may move to another track between slices.
+struct BatchWork {
+  int jobs = 0;
+  PerStep<StepWork> steps;
+};
+
+// Used by one thread at a time. It may move to another track between turns.
 class Batch {
  public:
   explicit Batch(std::vector<std::unique_ptr<Job>> jobs) : jobs_(std::move(jobs)) {}
 
   Jobs jobs() const { return jobs_; }
 
-  // Runs the next slice and waits for it. The first slice also copies the operands in, and the last copies
-  // the result out. Jobs that were cancelled or are past their deadline are answered instead of run.
-  absl::Status RunSlice(Resources& resources, const Track& track, absl::Time now);
+  // Runs the next slice, with any short steps that follow it, and waits. The first turn also copies the
+  // operands in, and the last copies the results out. Jobs that were cancelled or are past their deadline are
+  // answered instead of run.
+  absl::Status RunTurn(Resources& resources, const Track& track, absl::Time now);
 
-  bool finished() const { return jobs_.empty() || (slices_ && next_slice_ >= slices_->count()); }
+  bool finished() const { return jobs_.empty() || (!steps_.empty() && next_step_ == steps_.size()); }
 
   // Needs finished(), and a job that was not dropped.
   BatchWork work() const;
 
-  // Answers every job, with its rows of the result or with the error `status`.
+  // Answers every job, with its rows of the results or with the error `status`.
   void Complete(Resources& resources, const absl::Status& status, absl::Time now);
 
  private:
+  // The same step of all the jobs.
+  struct MergedStep {
+    Product product;
+    Slicer slices;
+    int64_t offset = 0;  // Of the result in results_, and in pinned_results_ if it goes to the host.
+  };
+
   void DropAbandoned(absl::Time now);
   absl::Status Prepare(Resources& resources);
-  absl::StatusOr<Timing> Run(const Slice& slice, const Track& track, Workspace& workspace);
-  std::vector<absl::Cord> ShareResult(Budget& lent);
+  absl::StatusOr<Timing> Run(const Track& track, double most_flops, Workspace& workspace);
+  absl::Status QueueNext(Stream& stream, Workspace& workspace);
+  void SkipEmptySteps();
+  bool JoinsTurn(double& spare_flops) const;
 
   std::vector<std::unique_ptr<Job>> jobs_;
 
   // Set by Prepare.
   absl::Time started_;
-  Product product_;
-  std::optional<Slicer> slices_;
+  PerStep<MergedStep> steps_;
+  PerStep<std::byte*> result_of_;
   StagedOperands operands_;
-  Buffer device_result_;
-  Buffer pinned_result_;
+  Buffer results_;  // Those for the host, and then those that are wanted nowhere.
+  Buffer pinned_results_;
+  int64_t host_bytes_ = 0;
 
+  bool copied_in_ = false;
+  size_t next_step_ = 0;
   int64_t next_slice_ = 0;
   Timing timing_;
 };

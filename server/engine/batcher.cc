@@ -1,5 +1,6 @@
 #include "server/engine/batcher.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace gemmd {
@@ -11,18 +12,40 @@ struct Batcher::Queue {
   std::unique_ptr<Batch> unfinished;
 };
 
+namespace {
+
+// For a job that stacks by rows.
+int64_t Rows(const Job& job) { return job.steps.front().product.m; }
+
+int64_t MergeRows(const Job& job) {
+  int64_t rows = job.steps.front().plan.merge_rows;
+  for (const Step& step : job.steps) rows = std::min(rows, step.plan.merge_rows);
+  return rows;
+}
+
+MergeKey::Source SourceOf(const Operand& operand) {
+  const auto* earlier = std::get_if<Earlier>(&operand);
+  return {SpecOf(operand).dtype, earlier != nullptr ? earlier->step : -1};
+}
+
+}  // namespace
+
 std::optional<MergeKey> MergeKey::Of(const Job& job) {
-  const auto& [a, b, c, bias] = job.operands;
-  const auto* weight = std::get_if<TensorHandle>(&b);
-  if (weight == nullptr || job.product.m > job.plan.merge_rows || !StacksByRows(job)) return std::nullopt;
-  return MergeKey{.b = weight->get(),
-                  .a_dtype = SpecOf(a).dtype,
-                  .a_scaled = SpecOf(a).quant.has_value(),
-                  .c_dtype = c ? std::optional(SpecOf(*c).dtype) : std::nullopt,
-                  .bias = bias,
-                  .options = job.product.options,
-                  .plan = job.plan,
-                  .priority = job.priority};
+  if (Rows(job) > MergeRows(job) || !StacksByRows(job)) return std::nullopt;
+  MergeKey key{.priority = job.priority};
+  for (const Step& step : job.steps) {
+    const auto& [a, b, c, bias] = step.operands;
+    key.steps.push_back({.b = std::get<TensorHandle>(b).get(),
+                         .a = SourceOf(a),
+                         .a_scaled = SpecOf(a).quant.has_value(),
+                         .c = c ? std::optional(SourceOf(*c)) : std::nullopt,
+                         .bias = bias,
+                         .options = step.product.options,
+                         .plan = step.plan,
+                         .times = step.times,
+                         .destination = step.destination});
+  }
+  return key;
 }
 
 void Batcher::Add(std::unique_ptr<Job> job) {
@@ -45,11 +68,11 @@ Batcher::Turn Batcher::Next() {
   std::vector<std::unique_ptr<Job>> jobs;
   int64_t rows = 0;
   do {
-    rows += queue->jobs.front()->product.m;
+    rows += Rows(*queue->jobs.front());
     jobs.push_back(std::move(queue->jobs.front()));
     queue->jobs.pop_front();
     --waiting_;
-  } while (!queue->jobs.empty() && rows + queue->jobs.front()->product.m <= jobs.front()->plan.merge_rows);
+  } while (!queue->jobs.empty() && rows + Rows(*queue->jobs.front()) <= MergeRows(*jobs.front()));
   return {std::make_unique<Batch>(std::move(jobs)), std::move(queue)};
 }
 

@@ -20,6 +20,23 @@ namespace gemmd {
 
 // Everything that jobs must share to run as one problem.
 struct MergeKey {
+  // Where A or C comes from: its type, and the step that gives it, or -1.
+  using Source = std::pair<DType, int>;
+
+  struct OfStep {
+    bool operator==(const OfStep&) const = default;
+
+    const ResidentTensor* b;
+    Source a;
+    bool a_scaled;
+    std::optional<Source> c;
+    std::optional<Operand> bias;  // An inline one is compared by content.
+    MatmulOptions options;
+    Plan plan;
+    std::optional<int> times;
+    Destination destination;
+  };
+
   // Empty if the job must run alone.
   static std::optional<MergeKey> Of(const Job& job);
 
@@ -27,16 +44,12 @@ struct MergeKey {
 
   template <typename H>
   friend H AbslHashValue(H state, const MergeKey& key) {
-    return H::combine(std::move(state), key.b, key.a_dtype, key.priority, key.options.alpha);
+    const OfStep& last = key.steps.back();
+    return H::combine(std::move(state), key.steps.front().b, last.b, last.a, key.priority,
+                      last.options.alpha);
   }
 
-  const ResidentTensor* b;
-  DType a_dtype;
-  bool a_scaled;
-  std::optional<DType> c_dtype;
-  std::optional<Operand> bias;  // An inline one is compared by content.
-  MatmulOptions options;
-  Plan plan;
+  PerStep<OfStep> steps;
   int priority;
 };
 

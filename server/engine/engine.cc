@@ -1,32 +1,52 @@
 #include "server/engine/engine.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "server/store/tensor_store.h"
 #include "tensor/retry_hint.h"
 #include "tensor/text.h"
 
 namespace gemmd {
 namespace {
 
-// What a call costs beyond its tensors. It also bounds the number of jobs with nothing in them.
-constexpr int64_t kJobOverheadBytes = 16 * kKiB;
+// What a product costs beyond its tensors. It also bounds the number of jobs with nothing in them.
+constexpr int64_t kStepOverheadBytes = 16 * kKiB;
 
-// The operands and result that pass through host memory.
-int64_t InlineBytes(Job& job) {
-  int64_t bytes = job.result_on_device ? 0 : job.product.result.TotalBytes();
-  job.operands.ForEach([&](const Operand& operand) {
-    if (const auto* host = std::get_if<Tensor>(&operand)) bytes += host->spec().TotalBytes();
-  });
+// The operands and results that a batch holds for the job.
+int64_t PassingBytes(Job& job) {
+  int64_t bytes = 0;
+  for (Step& step : job.steps) {
+    if (step.destination != Destination::kDevice) bytes += step.product.result.TotalBytes();
+    step.operands.ForEach([&](const Operand& operand) {
+      if (const auto* host = std::get_if<Tensor>(&operand)) bytes += host->spec().TotalBytes();
+    });
+  }
   return bytes;
 }
 
 // Whether copying, reading B and the arithmetic each take a GPU less than about 0.1 ms.
 bool IsShort(Job& job, const DeviceInfo& device) {
-  const Product& product = job.product;
-  return !job.result_on_device && InlineBytes(job) <= kMiB &&
-         SpecOf(job.operands.b).TotalBytes() <= 256 * kMiB &&
-         product.result.elements() <= SliceFlops(device) / 8 / std::max<int64_t>(product.k, 1);
+  int64_t b_bytes = 0;
+  double flops = 0;
+  for (const Step& step : job.steps) {
+    if (step.destination == Destination::kDevice) return false;
+    b_bytes += SpecOf(step.operands.b).TotalBytes();
+    flops += Flops(step.product);
+  }
+  return PassingBytes(job) <= kMiB && b_bytes <= 256 * kMiB &&
+         4 * flops <= static_cast<double>(SliceFlops(device));
+}
+
+absl::Status AllocateResult(Step& step, Resources& resources) {
+  const int64_t bytes = DeviceTensor::BytesFor(step.product.result);
+  ABSL_ASSIGN_OR_RETURN(Reservation reservation, resources.store.Reserve(std::max(bytes, kLeastStoredBytes)));
+  ABSL_ASSIGN_OR_RETURN(Buffer memory, step.keep ? resources.device->Allocate(Memory::kDevice, bytes)
+                                                 : resources.AllocateForRequest(bytes));
+  step.device_result = std::make_shared<ResidentTensor>(std::move(reservation),
+                                                        DeviceTensor(step.product.result, std::move(memory)));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -64,14 +84,13 @@ absl::Status Engine::Enqueue(std::unique_ptr<Job> job) {
 }
 
 absl::Status Engine::Admit(Job& job) {
-  ABSL_ASSIGN_OR_RETURN(job.reservation, ReserveQueue(kJobOverheadBytes + InlineBytes(job), job.priority));
-  if (job.result_on_device) {
-    const int64_t bytes = DeviceTensor::BytesFor(job.product.result);
-    absl::StatusOr<Reservation> reservation = resources_.store.Reserve(bytes);
-    ABSL_RETURN_IF_ERROR(WithContext("the result", reservation.status()));
-    ABSL_ASSIGN_OR_RETURN(Buffer memory, resources_.AllocateForRequest(bytes));
-    job.device_result = std::make_shared<const ResidentTensor>(
-        *std::move(reservation), DeviceTensor(job.product.result, std::move(memory)));
+  ABSL_ASSIGN_OR_RETURN(
+      job.reservation,
+      ReserveQueue(kStepOverheadBytes * std::ssize(job.steps) + PassingBytes(job), job.priority));
+  for (size_t i = 0; i < job.steps.size(); ++i) {
+    if (job.steps[i].destination == Destination::kDevice)
+      ABSL_RETURN_IF_ERROR(
+          job.InStep(i, WithContext("the result", AllocateResult(job.steps[i], resources_))));
   }
   job.admitted = options_.clock->TimeNow();
   return absl::OkStatus();

@@ -68,7 +68,7 @@ void Lane::TakeTurn() {
     Update();
   }
   Wake();
-  const absl::Status status = turn.batch->RunSlice(resources_, track, options_.clock->TimeNow());
+  const absl::Status status = turn.batch->RunTurn(resources_, track, options_.clock->TimeNow());
   if (absl::IsUnavailable(status)) options_.on_device_lost(status);
   const std::unique_ptr<Batch> ended =
       !status.ok() || turn.batch->finished() ? std::move(turn.batch) : nullptr;

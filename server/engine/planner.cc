@@ -23,6 +23,15 @@ bool Planner::Key::operator==(const Key& other) const {
   return fields(*this) == fields(other);
 }
 
+absl::Status Planner::CheckWork(const Job& job) const {
+  double flops = 0;
+  for (const Step& step : job.steps) flops += Flops(step.product);
+  if (flops <= most_flops_) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the request takes ", flops,
+                                                   " operations, and one request may take ", most_flops_,
+                                                   " (--request-flops)"));
+}
+
 absl::StatusOr<PlannedProduct> Planner::Plan(const Operands<TensorSpec>& operands,
                                              const MatmulOptions& options, std::string_view kernel) {
   Key key{operands, options, std::string(kernel)};
@@ -32,11 +41,6 @@ absl::StatusOr<PlannedProduct> Planner::Plan(const Operands<TensorSpec>& operand
   }
   PlannedProduct planned;
   ABSL_ASSIGN_OR_RETURN(planned.product, InferProduct(operands, options));
-  if (const double flops = Flops(planned.product); flops > most_flops_) {
-    return absl::ResourceExhaustedError(absl::StrCat("the product takes ", flops,
-                                                     " operations, and one request may take ", most_flops_,
-                                                     " (--request-flops)"));
-  }
   ABSL_ASSIGN_OR_RETURN(planned.plan, registry_.Choose(ProblemToPlan(planned.product, operands), kernel));
   const absl::MutexLock lock(mutex_);
   if (known_.size() == kMostKnown) known_.clear();

@@ -8,6 +8,7 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/synchronization/mutex.h"
 #include "kernels/registry.h"
+#include "server/engine/job.h"
 
 namespace gemmd {
 
@@ -19,10 +20,11 @@ struct PlannedProduct {
 // Thread-safe. The registry must outlive it.
 class Planner {
  public:
-  // It refuses a product of more than `most_flops`.
   Planner(const Registry& registry, double most_flops) : registry_(registry), most_flops_(most_flops) {}
 
   double most_flops() const { return most_flops_; }
+  // Refuses a job whose steps together take more.
+  absl::Status CheckWork(const Job& job) const;
 
   // `kernel` is empty, or names the one to force.
   absl::StatusOr<PlannedProduct> Plan(const Operands<TensorSpec>& operands, const MatmulOptions& options,

@@ -1,5 +1,6 @@
 #include "server/engine/staging.h"
 
+#include <algorithm>
 #include <string>
 
 #include "absl/status/status_macros.h"
@@ -47,42 +48,58 @@ struct Placement {
   int64_t offset = 0;
 };
 
-}  // namespace
-
-bool StacksByRows(const Job& job) {
-  const Product& product = job.product;
-  const auto* a = std::get_if<Tensor>(&job.operands.a);
-  return a != nullptr && HasOuterScales(TensorView::Of(a->spec())) && !product.options.transpose_a &&
-         product.k > 0 && product.result.elements() > 0 &&
-         product.result.elements() == product.m * product.n &&
-         (!job.operands.c || std::holds_alternative<Tensor>(*job.operands.c)) && !job.result_on_device;
-}
-
-absl::StatusOr<StagedOperands> StageOperands(Jobs jobs, Resources& resources) {
-  const Job& first = *jobs.front();
+Operands<Placement> Place(Jobs jobs, size_t step) {
+  const Step& first = jobs.front()->steps[step];
   Operands<Placement> placements =
       first.operands.Map([](const Operand& operand) { return Placement{{&operand}, SpecOf(operand)}; });
   for (const std::unique_ptr<Job>& job : jobs.subspan(1)) {
-    placements.a.pieces.push_back(&job->operands.a);
-    if (placements.c && job->operands.c) placements.c->pieces.push_back(&*job->operands.c);
+    const Operands<Operand>& own = job->steps[step].operands;
+    placements.a.pieces.push_back(&own.a);
+    if (placements.c && own.c) placements.c->pieces.push_back(&*own.c);
   }
   placements.a.spec = StackedSpec(placements.a.pieces, first.product.k);
   if (placements.c) placements.c->spec = StackedSpec(placements.c->pieces, first.product.n);
+  return placements;
+}
 
-  StagedOperands staged;
-  placements.ForEach([&](Placement& placement) {
-    placement.offset = staged.bytes;
-    if (std::holds_alternative<Tensor>(*placement.pieces.front()))
-      staged.bytes += PartLayout(placement.spec).bytes;
+}  // namespace
+
+bool StacksByRows(const Job& job) {
+  return std::ranges::all_of(job.steps, [rows = job.steps.front().product.m](const Step& step) {
+    const auto& [a, b, c, bias] = step.operands;
+    const Product& product = step.product;
+    return std::holds_alternative<TensorHandle>(b) && !std::holds_alternative<TensorHandle>(a) &&
+           !(c && std::holds_alternative<TensorHandle>(*c)) &&
+           !(bias && std::holds_alternative<Earlier>(*bias)) && HasOuterScales(TensorView::Of(SpecOf(a))) &&
+           !product.options.transpose_a && product.m == rows && product.k > 0 &&
+           product.result.elements() > 0 && product.result.elements() == product.m * product.n &&
+           step.destination != Destination::kDevice;
   });
+}
+
+absl::StatusOr<StagedOperands> StageOperands(Jobs jobs, absl::Span<std::byte* const> results,
+                                             Resources& resources) {
+  StagedOperands staged;
+  PerStep<Operands<Placement>> steps;
+  for (size_t step = 0; step < results.size(); ++step) {
+    steps.emplace_back(Place(jobs, step)).ForEach([&](Placement& placement) {
+      placement.offset = staged.bytes;
+      if (std::holds_alternative<Tensor>(*placement.pieces.front()))
+        staged.bytes += PartLayout(placement.spec).bytes;
+    });
+  }
   ABSL_ASSIGN_OR_RETURN(staged.pinned, resources.pinned_pool.Take(staged.bytes));
   ABSL_ASSIGN_OR_RETURN(staged.device, resources.device_pool.Take(staged.bytes));
-  staged.views = placements.Map([&](const Placement& placement) {
-    if (const auto* resident = std::get_if<TensorHandle>(placement.pieces.front()))
-      return (*resident)->tensor.view();
-    Stack(placement.pieces, PartLayout(placement.spec).At(staged.pinned.get() + placement.offset));
-    return CanonicalView(placement.spec, staged.device.get() + placement.offset);
-  });
+  for (const Operands<Placement>& placements : steps) {
+    staged.views.push_back(placements.Map([&](const Placement& placement) {
+      const Operand* first = placement.pieces.front();
+      if (const auto* resident = std::get_if<TensorHandle>(first)) return (*resident)->tensor.view();
+      if (const auto* earlier = std::get_if<Earlier>(first))
+        return CanonicalView(placement.spec, results[earlier->step]);
+      Stack(placement.pieces, PartLayout(placement.spec).At(staged.pinned.get() + placement.offset));
+      return CanonicalView(placement.spec, staged.device.get() + placement.offset);
+    }));
+  }
   return staged;
 }
 

@@ -11,17 +11,20 @@ namespace gemmd {
 
 using Jobs = absl::Span<const std::unique_ptr<Job>>;
 
-// Whether the job is just inline rows against one matrix B, so that other jobs' rows can follow its own.
+// Whether every step is just the same number of the job's own rows against one stored matrix, so that other
+// jobs' rows can follow them.
 bool StacksByRows(const Job& job);
 
 struct StagedOperands {
   Buffer pinned;
   Buffer device;
   int64_t bytes = 0;
-  Operands<TensorView> views;  // On the device, once `pinned` has been copied there.
+  PerStep<Operands<TensorView>> views;  // On the device, once `pinned` has been copied there.
 };
 
 // Stacks the jobs' A and C. Everything else is the first job's. Several jobs must all stack by rows.
-absl::StatusOr<StagedOperands> StageOperands(Jobs jobs, Resources& resources);
+// `results` says where each step's result will be.
+absl::StatusOr<StagedOperands> StageOperands(Jobs jobs, absl::Span<std::byte* const> results,
+                                             Resources& resources);
 
 }  // namespace gemmd

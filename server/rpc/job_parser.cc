@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "proto/chunks.h"
 #include "proto/wire.h"
+#include "server/limits.h"
 
 namespace gemmd {
 namespace {
@@ -20,64 +21,161 @@ std::array<const v1::Operand*, 4> OperandFields(const v1::MatmulRequest& request
   return {&request.a(), &request.b(), &request.c(), &request.bias()};
 }
 
-// Sets `spec`. Sets `operand` too, and returns true, unless it is to be uploaded.
-absl::StatusOr<bool> ParseOperand(const v1::Operand& field, bool more, TensorStore& store, TensorSpec& spec,
-                                  Operand& operand) {
-  if (field.has_stored()) {
-    ABSL_ASSIGN_OR_RETURN(operand, store.Get(field.stored().name(), field.stored().digest()));
-  } else if (!field.has_tensor()) {
-    return Invalid("it needs either tensor or stored");
-  } else {
-    if (more) {
-      ABSL_ASSIGN_OR_RETURN(spec, wire::DecodeHeader(field.tensor()));
-      if (IsShort(field.tensor(), spec)) return false;
-    }
-    ABSL_ASSIGN_OR_RETURN(operand, wire::Decode(field.tensor()));
-  }
-  spec = SpecOf(operand);
-  return field.has_stored() || spec.dtype != DType::kInt4;
+absl::StatusOr<Earlier> FindEarlier(absl::Span<const Step> earlier, int step) {
+  if (step < 0 || step >= std::ssize(earlier))
+    return Invalid("step ", step, " does not come before this one");
+  return Earlier{step, earlier[step].product.result};
+}
+
+// What an operand may refer to.
+struct Sources {
+  TensorStore& store;
+  absl::Span<const Tensor> inputs;
+  absl::Span<const Step> earlier;
+};
+
+absl::StatusOr<Operand> ParseOperand(const v1::Operand& field, const Sources& sources) {
+  if (field.has_stored()) return sources.store.Get(field.stored().name(), field.stored().digest());
+  if (field.has_tensor()) return wire::Decode(field.tensor());
+  if (field.has_step()) return FindEarlier(sources.earlier, field.step());
+  if (!field.has_input()) return Invalid("it needs either tensor or stored");
+  if (field.input() < 0 || field.input() >= std::ssize(sources.inputs))
+    return Invalid("there is no input ", field.input(), " among the request's ", sources.inputs.size());
+  return sources.inputs[field.input()];
+}
+
+absl::Status ParseTimes(int times, absl::Span<const Step> earlier, Step& step) {
+  ABSL_ASSIGN_OR_RETURN(const Earlier factor, FindEarlier(earlier, times));
+  const TensorSpec& result = step.product.result;
+  if (factor.spec.shape != result.shape)
+    return Invalid("step ", times, " has shape ", ToString(factor.spec.shape), " but must have ",
+                   ToString(result.shape));
+  if (!IsFloat(result.dtype))
+    return Invalid("the result must be a float, not ", result.dtype, "; set out_dtype");
+  step.times = times;
+  return absl::OkStatus();
+}
+
+absl::Status ParseKeep(const v1::MatmulRequest& request, absl::Span<const Step> earlier, Step& step) {
+  const std::string& name = request.keep().name();
+  ABSL_RETURN_IF_ERROR(CheckTensorName(name));
+  if (request.returned()) return Invalid("a result cannot be both kept and returned");
+  if (std::ranges::any_of(earlier, [&](const Step& other) { return other.keep && other.keep->name == name; }))
+    return Invalid("an earlier step also keeps ", Quoted(name));
+  step.keep = {name, IdleLifetime(request.keep().idle_lifetime_seconds())};
+  step.destination = Destination::kDevice;
+  return absl::OkStatus();
+}
+
+int64_t ReturnedBytes(absl::Span<const Step> steps) {
+  int64_t bytes = 0;
+  for (const Step& step : steps)
+    bytes += step.destination == Destination::kHost ? step.product.result.TotalBytes() : 0;
+  return bytes;
+}
+
+absl::Status CheckFitsInAMessage(std::string_view what, int64_t bytes, std::string_view remedy) {
+  if (bytes <= wire::kMessageBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(what, " would take ", HumanBytes(bytes),
+                                                   ", and one message holds ",
+                                                   HumanBytes(wire::kMessageBytes), "; ", remedy));
 }
 
 }  // namespace
 
+Role RoleFor(const v1::MatmulRequest& request) {
+  const bool keeps =
+      request.has_keep() || std::ranges::any_of(request.earlier(), &v1::MatmulRequest::has_keep);
+  return keeps ? Role::kWrite : Role::kCompute;
+}
+
 absl::StatusOr<JobParser> JobParser::Begin(const Backend& backend, const v1::MatmulRequest& request,
                                            bool more) {
-  ABSL_ASSIGN_OR_RETURN(const MatmulOptions options, wire::DecodeOptions(request));
   if (!(request.timeout_seconds() >= 0)) return Invalid("timeout_seconds is ", request.timeout_seconds());
+  if (request.earlier_size() >= kMostSteps)
+    return Invalid("a chain has ", kMostSteps, " steps at most, not ", request.earlier_size() + 1);
   JobParser parser;
   Job& job = *parser.job_;
   if (request.timeout_seconds() > 0) job.deadline = absl::Now() + absl::Seconds(request.timeout_seconds());
   job.priority = request.priority();
-  if (request.has_c()) job.operands.c.emplace();
-  if (request.has_bias()) job.operands.bias.emplace();
+  job.store = &backend.store;
+  for (const v1::Tensor& input : request.inputs()) {
+    absl::StatusOr<Tensor> tensor = wire::Decode(input);
+    ABSL_RETURN_IF_ERROR(WithContext(absl::StrCat("input ", parser.inputs_.size()), tensor.status()));
+    parser.inputs_.push_back(*std::move(tensor));
+  }
 
-  const std::array fields = OperandFields(request);
-  Operands<TensorSpec> specs = job.operands.Map(SpecOf);
-  const std::array<TensorSpec*, 4> spec_of = {&specs.a, &specs.b, specs.c ? &*specs.c : nullptr,
-                                              specs.bias ? &*specs.bias : nullptr};
-  std::array<bool, 4> ready{};
-  ABSL_RETURN_IF_ERROR(job.operands.TryEach([&](Operand& operand, int index) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(ready[index],
-                          ParseOperand(*fields[index], more, backend.store, *spec_of[index], operand));
-    return absl::OkStatus();
-  }));
-  ABSL_ASSIGN_OR_RETURN(PlannedProduct planned, backend.planner.Plan(specs, options, request.kernel()));
-  job.product = std::move(planned.product);
-  job.plan = planned.plan;
-
-  ABSL_RETURN_IF_ERROR(specs.TryEach([&](const TensorSpec& spec, int index) -> absl::Status {
-    if (ready[index]) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(parser.uploads_[index], Upload::BeginOperand(backend.resources, spec));
-    return wire::Deliver(fields[index]->tensor(), *parser.uploads_[index]);
-  }));
+  const size_t last = request.earlier_size();
+  job.steps.resize(last + 1);
+  for (size_t i = 0; i <= last; ++i) {
+    const v1::MatmulRequest& step = i == last ? request : request.earlier(static_cast<int>(i));
+    ABSL_RETURN_IF_ERROR(job.InStep(i, parser.ParseStep(backend, step, i, more && i == last)));
+  }
+  ABSL_RETURN_IF_ERROR(backend.planner.CheckWork(job));
+  ABSL_RETURN_IF_ERROR(CheckFitsInAMessage("the earlier steps' results",
+                                           ReturnedBytes(absl::MakeSpan(job.steps).first(last)),
+                                           "keep them instead"));
+  ABSL_RETURN_IF_ERROR(job.InStep(last, parser.BeginUploads(backend.resources, request)));
   return parser;
 }
 
-absl::Status JobParser::Continue(const v1::MatmulRequest& chunk) {
-  if ((chunk.has_c() && !job_->operands.c) || (chunk.has_bias() && !job_->operands.bias)) {
-    return Invalid("a chunk has an operand that the request's first message lacked");
+absl::Status JobParser::ParseStep(const Backend& backend, const v1::MatmulRequest& request, size_t index,
+                                  bool more) {
+  Step& step = job_->steps[index];
+  const bool is_last = &step == &last();
+  if (!is_last && (!request.earlier().empty() || !request.inputs().empty() || request.priority() != 0 ||
+                   request.timeout_seconds() != 0)) {
+    return Invalid(
+        "earlier, inputs, priority and timeout_seconds belong to the whole request, not to a step");
   }
-  return job_->operands.TryEach([&](const Operand& /*operand*/, int index) {
+  ABSL_ASSIGN_OR_RETURN(const MatmulOptions options, wire::DecodeOptions(request));
+  if (request.has_c()) step.operands.c.emplace();
+  if (request.has_bias()) step.operands.bias.emplace();
+
+  const Sources sources{backend.store, inputs_, absl::MakeSpan(job_->steps).first(index)};
+  Operands<TensorSpec> specs = step.operands.Map(SpecOf);
+  const std::array<TensorSpec*, 4> spec_of = {&specs.a, &specs.b, specs.c ? &*specs.c : nullptr,
+                                              specs.bias ? &*specs.bias : nullptr};
+  ABSL_RETURN_IF_ERROR(step.operands.TryEach([&](Operand& operand, int place) -> absl::Status {
+    const v1::Operand& field = *OperandFields(request)[place];
+    TensorSpec& spec = *spec_of[place];
+    if (more && field.has_tensor()) {
+      ABSL_ASSIGN_OR_RETURN(spec, wire::DecodeHeader(field.tensor()));
+      if (IsShort(field.tensor(), spec)) to_upload_[place] = spec;
+      if (to_upload_[place]) return absl::OkStatus();
+    }
+    ABSL_ASSIGN_OR_RETURN(operand, ParseOperand(field, sources));
+    spec = SpecOf(operand);
+    if (spec.dtype != DType::kInt4 || field.has_stored()) return absl::OkStatus();
+    if (!is_last || !field.has_tensor()) return Invalid("in a chain, an int4 tensor must be stored");
+    to_upload_[place] = spec;
+    return absl::OkStatus();
+  }));
+  ABSL_ASSIGN_OR_RETURN(PlannedProduct planned, backend.planner.Plan(specs, options, request.kernel()));
+  step.product = std::move(planned.product);
+  step.plan = planned.plan;
+
+  if (request.has_times())
+    ABSL_RETURN_IF_ERROR(WithContext("times", ParseTimes(request.times(), sources.earlier, step)));
+  if (!is_last && !request.returned()) step.destination = Destination::kNowhere;
+  return request.has_keep() ? WithContext("keep", ParseKeep(request, sources.earlier, step))
+                            : absl::OkStatus();
+}
+
+absl::Status JobParser::BeginUploads(Resources& resources, const v1::MatmulRequest& request) {
+  return last().operands.TryEach([&](const Operand& /*operand*/, int index) -> absl::Status {
+    if (!to_upload_[index]) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(uploads_[index], Upload::BeginOperand(resources, *to_upload_[index]));
+    return wire::Deliver(OperandFields(request)[index]->tensor(), *uploads_[index]);
+  });
+}
+
+absl::Status JobParser::Continue(const v1::MatmulRequest& chunk) {
+  if ((chunk.has_c() && !last().operands.c) || (chunk.has_bias() && !last().operands.bias))
+    return Invalid("a chunk has an operand that the request's first message lacked");
+  if (!chunk.earlier().empty() || !chunk.inputs().empty())
+    return Invalid("earlier and inputs must be whole in the request's first message");
+  return last().operands.TryEach([&](const Operand& /*operand*/, int index) {
     const v1::Tensor& piece = OperandFields(chunk)[index]->tensor();
     if (uploads_[index] != nullptr) return wire::Deliver(piece, *uploads_[index]);
     return piece.ByteSizeLong() == 0 ? absl::OkStatus()
@@ -86,7 +184,7 @@ absl::Status JobParser::Continue(const v1::MatmulRequest& chunk) {
 }
 
 absl::StatusOr<std::unique_ptr<Job>> JobParser::Finish() {
-  ABSL_RETURN_IF_ERROR(job_->operands.TryEach([&](Operand& operand, int index) -> absl::Status {
+  ABSL_RETURN_IF_ERROR(last().operands.TryEach([&](Operand& operand, int index) -> absl::Status {
     if (uploads_[index] == nullptr) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(operand, uploads_[index]->Finish());
     return absl::OkStatus();
@@ -97,11 +195,11 @@ absl::StatusOr<std::unique_ptr<Job>> JobParser::Finish() {
 absl::StatusOr<std::unique_ptr<Job>> ParseUnaryJob(const Backend& backend, const v1::MatmulRequest& request) {
   ABSL_ASSIGN_OR_RETURN(JobParser parser, JobParser::Begin(backend, request, /*more=*/false));
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Job> job, parser.Finish());
-  const TensorSpec& result = job->product.result;
-  if (result.TotalBytes() <= wire::kMessageBytes) return job;
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "the result, ", result.ToString(), ", would take ", HumanBytes(result.TotalBytes()),
-      ", and one message holds ", HumanBytes(wire::kMessageBytes), "; MatmulStream sends results in chunks"));
+  const int64_t bytes = ReturnedBytes(job->steps);
+  if (bytes <= wire::kMessageBytes) return job;
+  const std::string what =
+      job->steps.size() > 1 ? "the results" : "the result, " + job->steps[0].product.result.ToString() + ",";
+  return CheckFitsInAMessage(what, bytes, "MatmulStream sends results in chunks");
 }
 
 }  // namespace gemmd

@@ -3,6 +3,8 @@
 
 #include <array>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "gemmd/v1/matmul.pb.h"
 #include "server/rpc/backend.h"
@@ -10,10 +12,13 @@
 
 namespace gemmd {
 
+// Keeping a result is a write.
+Role RoleFor(const v1::MatmulRequest& request);
+
 class JobParser {
  public:
-  // Checks all that the first message says before it allocates anything. With `more`, inline tensors may
-  // be incomplete, and go straight to the device as their chunks arrive.
+  // Checks all that the first message says before it allocates anything. With `more`, the last step's inline
+  // tensors may be incomplete, and go straight to the device as their chunks arrive.
   static absl::StatusOr<JobParser> Begin(const Backend& backend, const v1::MatmulRequest& request, bool more);
 
   absl::Status Continue(const v1::MatmulRequest& chunk);
@@ -22,8 +27,15 @@ class JobParser {
   absl::StatusOr<std::unique_ptr<Job>> Finish();
 
  private:
+  absl::Status ParseStep(const Backend& backend, const v1::MatmulRequest& request, size_t index, bool more);
+  absl::Status BeginUploads(Resources& resources, const v1::MatmulRequest& request);
+  Step& last() { return job_->steps.back(); }
+
   std::unique_ptr<Job> job_ = std::make_unique<Job>();
-  std::array<std::unique_ptr<Upload>, 4> uploads_;  // By operand. The job has those without one already.
+  std::vector<Tensor> inputs_;
+  // By the last step's operand. The job has those without one already.
+  std::array<std::optional<TensorSpec>, 4> to_upload_;
+  std::array<std::unique_ptr<Upload>, 4> uploads_;
 };
 
 // A whole request, whose result must fit in one message too.

@@ -24,9 +24,7 @@ absl::StatusOr<PutParser> PutParser::Begin(const Backend& backend, const v1::Put
                         held.ok() ? Upload::Compare(backend.resources, spec, options, *held)
                                   : Upload::Begin(backend.resources, spec, options));
   if (!held.ok()) upload->MakeLasting();
-  const uint32_t idle_seconds = request.idle_lifetime_seconds();
-  PutParser parser(backend.store, request.name(),
-                   idle_seconds > 0 ? absl::Seconds(idle_seconds) : absl::InfiniteDuration(),
+  PutParser parser(backend.store, request.name(), IdleLifetime(request.idle_lifetime_seconds()),
                    std::move(upload));
   ABSL_RETURN_IF_ERROR(parser.Continue(request));
   return parser;

@@ -1,10 +1,12 @@
 #include "server/rpc/reply_writer.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "proto/wire.h"
+#include "server/rpc/put_parser.h"
 
 namespace gemmd {
 namespace {
@@ -15,49 +17,61 @@ constexpr int64_t kShortChunkBytes = 256 * kKiB;
 
 }  // namespace
 
-bool WantsValues(const v1::MatmulRequest& request) { return !request.a().tensor().values().empty(); }
+bool WantsValues(const v1::MatmulRequest& request) {
+  const auto typed = [](const v1::Tensor& tensor) { return !tensor.values().empty(); };
+  return typed(request.a().tensor()) || std::ranges::any_of(request.inputs(), typed) ||
+         std::ranges::any_of(request.earlier(), [&](const auto& step) { return typed(step.a().tensor()); });
+}
 
 ReplyWriter::ReplyWriter(const Backend& backend, Reply reply, bool wants_values)
-    : resources_(backend.resources),
-      reply_(std::move(reply)),
-      as_values_(wants_values && std::holds_alternative<Tensor>(reply_.result) &&
-                 SpecOf(reply_.result).elements() <= kMostValues) {
+    : resources_(backend.resources), reply_(std::move(reply)), wants_values_(wants_values) {
   backend.metrics.CountReply(reply_);
 }
 
+bool ReplyWriter::AsValues(const Operand& result) const {
+  return wants_values_ && std::holds_alternative<Tensor>(result) && SpecOf(result).elements() <= kMostValues;
+}
+
 int64_t ReplyWriter::whole_bytes() const {
-  const auto* result = std::get_if<Tensor>(&reply_.result);
-  if (result == nullptr) return wire::kMessageBytes + 1;
-  return ByteCount(as_values_ ? DType::kFloat64 : result->spec().dtype, result->spec().elements());
+  int64_t bytes = 0;
+  for (const auto& [result, kernel, kept_as] : reply_.outputs) {
+    const TensorSpec& spec = SpecOf(result);
+    if (std::holds_alternative<TensorHandle>(result) && kept_as.empty()) return wire::kMessageBytes + 1;
+    if (std::holds_alternative<Tensor>(result))
+      bytes += ByteCount(AsValues(result) ? DType::kFloat64 : spec.dtype, spec.elements());
+  }
+  return bytes;
 }
 
-void ReplyWriter::WriteSummary(v1::MatmulResponse& response) const {
-  wire::Encode(reply_.timing, *response.mutable_timing());
-  response.set_kernel(reply_.kernel);
-  response.set_device(resources_.device->info().id);
-  response.set_batch_size(reply_.batch_size);
-}
-
-void ReplyWriter::WriteWhole(v1::MatmulResponse& response) const {
-  WriteSummary(response);
-  const auto& result = std::get<Tensor>(reply_.result);
-  if (!as_values_) return wire::Encode(result, *response.mutable_result());
-  const std::vector<double> values = result.Values();
-  wire::EncodeHeader(result.spec(), *response.mutable_result());
+void ReplyWriter::WriteOutput(const Reply::Output& output, v1::MatmulResponse& response) const {
+  response.set_kernel(output.kernel);
+  if (!output.kept_as.empty())
+    Describe(output.kept_as, *std::get<TensorHandle>(output.result), *response.mutable_kept());
+  const auto* result = std::get_if<Tensor>(&output.result);
+  if (result == nullptr) return;
+  if (!AsValues(output.result)) return wire::Encode(*result, *response.mutable_result());
+  const std::vector<double> values = result->Values();
+  wire::EncodeHeader(result->spec(), *response.mutable_result());
   response.mutable_result()->mutable_values()->Assign(values.begin(), values.end());
 }
 
+void ReplyWriter::WriteWhole(v1::MatmulResponse& response) const {
+  wire::Encode(reply_.timing, *response.mutable_timing());
+  response.set_device(resources_.device->info().id);
+  response.set_batch_size(reply_.batch_size);
+  for (const Reply::Output& output : reply_.outputs)
+    WriteOutput(output, &output == &reply_.outputs.back() ? response : *response.add_earlier());
+}
+
 absl::StatusOr<bool> ReplyWriter::WriteChunk(v1::MatmulResponse& response) {
-  if (as_values_) {
-    WriteWhole(response);
-    return false;
-  }
   if (!chunker_) {
-    WriteSummary(response);
-    if (const auto* resident = std::get_if<TensorHandle>(&reply_.result)) {
+    WriteWhole(response);
+    if (AsValues(reply_.result()) || response.has_kept()) return false;
+    response.clear_result();
+    if (const auto* resident = std::get_if<TensorHandle>(&reply_.result())) {
       ABSL_ASSIGN_OR_RETURN(download_, Download::Begin(resources_, *resident));
     }
-    chunker_.emplace(download_ != nullptr ? download_->source() : std::get<Tensor>(reply_.result),
+    chunker_.emplace(download_ != nullptr ? download_->source() : std::get<Tensor>(reply_.result()),
                      whole_bytes() > wire::kChunkBytes ? kShortChunkBytes : wire::kChunkBytes);
   }
   ABSL_RETURN_IF_ERROR(chunker_->Next(*response.mutable_result()));

@@ -19,21 +19,23 @@ class ReplyWriter {
  public:
   ReplyWriter(const Backend& backend, Reply reply, bool wants_values);
 
-  // About what WriteWhole would put in a message; or more than any holds, if the result is not on the host.
+  // About what WriteWhole would put in a message; or more than any holds, if a result must still be
+  // downloaded.
   int64_t whole_bytes() const;
 
-  // The result must be on the host.
+  // It leaves out a result that must still be downloaded.
   void WriteWhole(v1::MatmulResponse& response) const;
 
   // Returns whether more chunks follow.
   absl::StatusOr<bool> WriteChunk(v1::MatmulResponse& response);
 
  private:
-  void WriteSummary(v1::MatmulResponse& response) const;
+  bool AsValues(const Operand& result) const;
+  void WriteOutput(const Reply::Output& output, v1::MatmulResponse& response) const;
 
   Resources& resources_;
   const Reply reply_;
-  const bool as_values_;
+  const bool wants_values_;
   std::unique_ptr<Download> download_;
   std::optional<wire::Chunker> chunker_;
 };

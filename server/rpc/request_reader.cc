@@ -17,8 +17,7 @@ using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 using Traits = grpc::SerializationTraits<Message>;
 
-// Adds to `fields`. Returns false once they are too many, or if the input is malformed. No request's type
-// holds itself, so the depth is small.
+// Adds to `fields`. Returns false once they are too many, or if the input is malformed.
 bool CountFields(CodedInputStream& input, const Descriptor& type, int& fields) {
   while (const uint32_t tag = input.ReadTag()) {
     const WireFormatLite::WireType encoding = WireFormatLite::GetTagWireType(tag);
@@ -32,7 +31,9 @@ bool CountFields(CodedInputStream& input, const Descriptor& type, int& fields) {
     const FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
     if (field != nullptr && field->message_type() != nullptr) {
       const CodedInputStream::Limit outer = input.PushLimit(length);
-      if (!CountFields(input, *field->message_type(), fields)) return false;
+      if (!input.IncrementRecursionDepth() || !CountFields(input, *field->message_type(), fields))
+        return false;
+      input.DecrementRecursionDepth();
       input.PopLimit(outer);
       continue;
     }

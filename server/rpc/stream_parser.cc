@@ -40,7 +40,7 @@ void StreamParser::ReceiveBundle(uint64_t id, const v1::RequestBundle& bundle) {
   }
   for (const v1::BundledRequest& request : bundle.requests()) {
     ticket_ = {request.id(), /*bundled=*/true};
-    absl::Status status = listener_.Open(request.id(), Role::kCompute);
+    absl::Status status = listener_.Open(request.id(), RoleFor(request.matmul()));
     if (status.ok()) status = BeginProduct(request.matmul(), /*more=*/false);
     if (status.ok()) status = End();
     if (!status.ok()) Refuse(status);
@@ -55,7 +55,8 @@ void StreamParser::Interrupt(std::string_view event) {
 
 absl::Status StreamParser::Begin(const v1::MatmulStreamRequest& message) {
   ticket_ = {message.id()};
-  ABSL_RETURN_IF_ERROR(listener_.Open(message.id(), message.has_put() ? Role::kWrite : Role::kCompute));
+  ABSL_RETURN_IF_ERROR(
+      listener_.Open(message.id(), message.has_put() ? Role::kWrite : RoleFor(message.matmul())));
   if (message.has_matmul()) return BeginProduct(message.matmul(), message.more());
   if (!message.has_put()) return Invalid("a request needs either matmul or put");
   ABSL_ASSIGN_OR_RETURN(incoming_, PutParser::Begin(backend_, message.put()));
@@ -84,8 +85,10 @@ absl::Status StreamParser::End() {
     return absl::OkStatus();
   }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Job> job, std::get<JobParser>(incoming_).Finish());
-  job->result_on_device = job->product.result.TotalBytes() >
-                          std::min<int64_t>(wire::kMessageBytes, backend_.resources.queue.limit_bytes() / 4);
+  Step& last = job->steps.back();
+  if (last.product.result.TotalBytes() >
+      std::min<int64_t>(wire::kMessageBytes, backend_.resources.queue.limit_bytes() / 4))
+    last.destination = Destination::kDevice;
   return listener_.Run(ticket_, std::move(job), wants_values_);
 }
 

@@ -63,7 +63,8 @@ absl::Status Tokens::Check(std::string_view authorization, Role needed) const {
       std::ranges::find_if(roles_, [&](const auto& each) { return SameSecret(each.first, token); });
   if (known == roles_.end()) return absl::UnauthenticatedError("this server does not know that token");
   if (known->second >= needed) return absl::OkStatus();
-  return absl::PermissionDeniedError("this token may only compute; put, get and delete need the write role");
+  return absl::PermissionDeniedError(
+      "this token may only compute; put, get, delete and keep need the write role");
 }
 
 }  // namespace gemmd

@@ -17,7 +17,7 @@ constexpr std::string_view kAuthorization = "authorization";  // The header that
 // Each includes those before it.
 enum class Role : uint8_t {
   kCompute,  // Multiply, and list what there is.
-  kWrite,    // Put, get and delete too.
+  kWrite,    // Put, get, delete, and keep results too.
 };
 
 // Thread-safe. Its errors never repeat a token.

@@ -12,7 +12,7 @@ namespace gemmd {
 struct ResidentTensor {
   Reservation reservation;
   DeviceTensor tensor;
-  std::string digest;  // Empty for a result.
+  std::string digest;  // Empty for a result that is not kept.
 };
 
 // Whoever holds one can use the tensor, even after its name is deleted. It is always complete.

@@ -21,13 +21,29 @@ absl::Status CheckTensorName(std::string_view name) {
 
 absl::StatusOr<TensorHandle> TensorStore::Put(std::string_view name, const TensorHandle& tensor,
                                               absl::Duration idle_lifetime) {
-  ABSL_RETURN_IF_ERROR(CheckTensorName(name));
+  Addition addition{name, tensor, idle_lifetime};
+  size_t refused = 0;
+  ABSL_RETURN_IF_ERROR(PutAll({&addition, 1}, refused));
+  return addition.tensor;
+}
+
+absl::Status TensorStore::PutAll(absl::Span<Addition> additions, size_t& refused) {
+  std::vector<TensorHandle> given;
   const absl::MutexLock lock(mutex_);
-  Entry& entry = entries_.try_emplace(name, Entry{tensor, idle_lifetime}).first->second;
-  if (entry.tensor->digest != tensor->digest) return OtherContent(*entry.tensor);
-  entry.idle_lifetime = std::max(entry.idle_lifetime, idle_lifetime);
-  entry.last_used_ns = absl::ToUnixNanos(clock_.TimeNow());
-  return entry.tensor;
+  for (size_t i = 0; i < additions.size(); ++i) {
+    refused = i;
+    ABSL_RETURN_IF_ERROR(CheckTensorName(additions[i].name));
+    const auto held = entries_.find(additions[i].name);
+    if (held != entries_.end() && held->second.tensor->digest != additions[i].tensor->digest)
+      return OtherContent(*held->second.tensor);
+  }
+  for (auto& [name, tensor, idle_lifetime] : additions) {
+    Entry& entry = entries_.try_emplace(name, Entry{tensor, idle_lifetime}).first->second;
+    entry.idle_lifetime = std::max(entry.idle_lifetime, idle_lifetime);
+    entry.last_used_ns = absl::ToUnixNanos(clock_.TimeNow());
+    given.push_back(std::exchange(tensor, entry.tensor));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<TensorHandle> TensorStore::Get(std::string_view name, std::string_view digest) {

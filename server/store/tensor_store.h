@@ -9,11 +9,20 @@
 #include "absl/container/btree_map.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock_interface.h"
+#include "absl/types/span.h"
 #include "server/store/resident_tensor.h"
 
 namespace gemmd {
 
+// Even an empty tensor costs its name and its bookkeeping, which bounds how many there can be.
+constexpr int64_t kLeastStoredBytes = 1024;
+
 absl::Status CheckTensorName(std::string_view name);
+
+// A lifetime as the API gives it, where 0 is for ever.
+inline absl::Duration IdleLifetime(uint32_t seconds) {
+  return seconds > 0 ? absl::Seconds(seconds) : absl::InfiniteDuration();
+}
 
 // Thread-safe. Wherever a digest is taken, an empty one matches any.
 class TensorStore {
@@ -24,6 +33,16 @@ class TensorStore {
   // longer of the two lifetimes.
   absl::StatusOr<TensorHandle> Put(std::string_view name, const TensorHandle& tensor,
                                    absl::Duration idle_lifetime = absl::InfiniteDuration());
+
+  struct Addition {
+    std::string_view name;
+    TensorHandle tensor;
+    absl::Duration idle_lifetime;
+  };
+
+  // Puts all of them or, setting `refused` to the index at fault, none. The names must differ. Each `tensor`
+  // is exchanged for what its name then holds.
+  absl::Status PutAll(absl::Span<Addition> additions, size_t& refused);
 
   // Counts as a use.
   absl::StatusOr<TensorHandle> Get(std::string_view name, std::string_view digest = {});

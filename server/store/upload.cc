@@ -4,15 +4,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "server/store/tensor_store.h"
 #include "tensor/text.h"
 
 namespace gemmd {
-namespace {
-
-// Even an empty tensor costs its name and its bookkeeping, which bounds how many there can be.
-constexpr int64_t kLeastCharge = kKiB;
-
-}  // namespace
 
 Upload::Upload(Resources& resources, TensorSpec spec, TensorSpec stored)
     : TensorSink(std::move(spec)), resources_(resources), stored_(std::move(stored)) {}
@@ -35,7 +30,8 @@ absl::Status Upload::Claim(bool pooled) {
   Budget& store = resources_.store;
   Device& device = *resources_.device;
   const int64_t bytes = PartLayout(spec()).bytes;
-  ABSL_ASSIGN_OR_RETURN(lasting_, store.Reserve(std::max(DeviceTensor::BytesFor(stored_), kLeastCharge)));
+  ABSL_ASSIGN_OR_RETURN(lasting_,
+                        store.Reserve(std::max(DeviceTensor::BytesFor(stored_), kLeastStoredBytes)));
   ABSL_ASSIGN_OR_RETURN(passing_, store.Reserve(DeviceTensor::PassingBytesFor(spec(), stored_)));
   ABSL_ASSIGN_OR_RETURN(
       canonical_, pooled ? resources_.AllocateForRequest(bytes) : device.Allocate(Memory::kDevice, bytes));

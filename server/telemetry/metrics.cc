@@ -53,10 +53,12 @@ void Metrics::CountReply(const Reply& reply) {
 }
 
 void Metrics::CountBatch(const BatchWork& work) {
-  const KernelCounters& counters = by_kernel_.at(work.kernel);
-  counters.products->Increment(work.jobs);
-  counters.flops->Increment(work.flops);
-  counters.bytes->Increment(static_cast<double>(work.bytes));
+  for (const StepWork& step : work.steps) {
+    const KernelCounters& counters = by_kernel_.at(step.kernel);
+    counters.products->Increment(work.jobs);
+    counters.flops->Increment(step.flops);
+    counters.bytes->Increment(static_cast<double>(step.bytes));
+  }
   batch_size_->Observe(work.jobs);
 }
 

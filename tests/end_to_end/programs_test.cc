@@ -60,6 +60,19 @@ TEST_F(ProgramsTest, GemmctlMultipliesFilesAndStoredTensors) {
               Succeeds("42 +0 +0\n +0 +90 +210"));
 }
 
+TEST_F(ProgramsTest, GemmctlKeepsResultsAndRunsChains) {
+  EXPECT_THAT(Ctl({"matmul", plain_, plain_, "--transpose-b", "--keep=gram"}),
+              Succeeds("gram\tfloat32\\[3, 3\\]"));
+  const std::string gram = "'" + plain_ + "' '" + plain_ + "' --transpose-b";
+  EXPECT_THAT(Ctl({"chain", gram + " -o '" + output_ + "'", gram + " --times=%0 --keep=squares",
+                   "%1 @gram --c %0 --alpha=0"}),
+              Succeeds("14 +-10 +-34"));
+  EXPECT_EQ(ReadNpy(output_).Values(), gram_);
+  EXPECT_EQ(client().Get(client().Find("squares").value()).value().Values().back(), 174 * 174);
+  EXPECT_THAT(Ctl({"chain", gram, "%1 @gram"}), Complains("step 1: a: \"%1\" is not an earlier step"));
+  EXPECT_THAT(Ctl({"chain", gram, "%0"}), Complains("step 1: B is required"));
+}
+
 TEST_F(ProgramsTest, GemmctlStoresACheckpoint) {
   EXPECT_THAT(Ctl({"put", model_, "--store-as=int4", "--group-size=0"}),
               Succeeds("passing over \"position_ids\""));

@@ -118,6 +118,14 @@ TEST_F(SecurityTest, OnlyTheWriteRoleStoresFetchesAndDeletes) {
   EXPECT_THAT(call(kComputeToken, "Matmul",
                    R"({"a": {"tensor": {"shape": [1], "values": [2]}}, "b": {"stored": {"name": "w"}}})"),
               FieldsAre(0, HasSubstr("42")));
+  const std::string keep =
+      R"({"a": {"stored": {"name": "w"}}, "b": {"stored": {"name": "w"}}, "keep": {"name": "k"}})";
+  EXPECT_THAT(call(kComputeToken, "Matmul", keep), Complains("PermissionDenied"));
+  EXPECT_THAT(call(kComputeToken, "MatmulStream",
+                   R"({"bundle": {"requests": [{"matmul": {"earlier": [)" + keep + "]}}]}}")
+                  .output,
+              HasSubstr("need the write role"));
+  EXPECT_THAT(call(kWriteToken, "Matmul", keep), FieldsAre(0, HasSubstr("digest")));
   for (const char* method : {"GetTensor", "DeleteTensor"}) {
     EXPECT_THAT(call(kComputeToken, method, named), Complains("PermissionDenied"));
     EXPECT_THAT(call(kWriteToken, method, named), Succeeds());

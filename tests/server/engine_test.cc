@@ -40,10 +40,13 @@ class EngineTest : public OnEachDevice {
 
   std::unique_ptr<Job> MakeJob(const Operands<Operand>& operands, const MatmulOptions& options = kW4A8) {
     auto job = std::make_unique<Job>();
-    job->operands = operands;
-    job->product = InferProduct(operands.Map(SpecOf), options).value();
-    job->plan = registry_->Choose(ProblemToPlan(job->product, operands.Map(SpecOf))).value();
+    job->steps = {MakeStep(operands, options)};
     return job;
+  }
+
+  Step MakeStep(const Operands<Operand>& operands, const MatmulOptions& options) {
+    const Product product = InferProduct(operands.Map(SpecOf), options).value();
+    return {operands, product, registry_->Choose(ProblemToPlan(product, operands.Map(SpecOf))).value()};
   }
 
   std::unique_ptr<Job> RowsJob(int64_t rows) {
@@ -95,7 +98,7 @@ class EngineTest : public OnEachDevice {
     return sizes;
   }
 
-  static Tensor ResultOf(const Pending& pending) { return std::get<Tensor>(pending.get().value().result); }
+  static Tensor ResultOf(const Pending& pending) { return std::get<Tensor>(pending.get().value().result()); }
 
   const Tensor host_weight_ = RandomTensor(Int4Spec(131, 300), 1);
   FakeClock clock_;
@@ -148,9 +151,39 @@ TEST_P(EngineTest, OnlyEqualWeightsAndOptionsMerge) {
               ElementsAre(2, 1, 1, 1, 1, 2));
 }
 
+TEST_P(EngineTest, EqualChainsMergeAndEachGetsTheBitsOfItsStepsAlone) {
+  const TensorHandle up = Store(RandomTensor(Int4Spec(131, 300), 2));
+  const TensorHandle down = Store(RandomTensor(Int4Spec(300, 131), 3));
+  const auto chain = [&](int rows, bool gated) {
+    const Tensor x = RandomTensor({kBf16, {rows, 300}}, rows);
+    std::unique_ptr<Job> job = MakeJob({x, weight_});
+    job->steps[0].destination = Destination::kNowhere;
+    job->steps.push_back(MakeStep({x, up}, kW4A8));
+    if (gated) job->steps[1].times = 0;
+    job->steps.push_back(MakeStep({Earlier{1, job->steps[1].product.result}, down, x}, kW4A8));
+    return job;
+  };
+  std::promise<void> hold = HoldStream();
+  const std::array pending = {Submit(chain(1, true)), Submit(chain(2, false)), Submit(chain(3, true))};
+  hold.set_value();
+  for (const Pending& each : pending) each.wait();
+  for (const int rows : {1, 2, 3}) {
+    const Reply& reply = pending[rows - 1].get().value();
+    const Tensor x = RandomTensor({kBf16, {rows, 300}}, rows);
+    const std::vector<double> gates = ResultOf(Submit(MakeJob({x, weight_}))).Values();
+    std::vector<double> hidden = ResultOf(Submit(MakeJob({x, up}))).Values();
+    if (rows != 2) std::ranges::transform(hidden, gates, hidden.begin(), std::multiplies());
+    const Tensor expected = Numbers(kF32, {rows, 131}, hidden);
+    EXPECT_EQ(reply.batch_size, rows == 2 ? 1 : 2);
+    EXPECT_EQ(std::get<Tensor>(reply.outputs[1].result), expected);
+    EXPECT_EQ(std::get<Tensor>(reply.result()), ResultOf(Submit(MakeJob({expected, down, x}))));
+  }
+}
+
 TEST_P(EngineTest, ABacklogIsCutAtTheMergeLimit) {
-  const auto limit = static_cast<int>(RowsJob(4)->plan.merge_rows / 4);
-  const std::vector<int> sizes = BatchSizes(std::vector<Operands<Operand>>(limit + 2, RowsJob(4)->operands));
+  const auto limit = static_cast<int>(RowsJob(4)->steps[0].plan.merge_rows / 4);
+  const std::vector<int> sizes =
+      BatchSizes(std::vector<Operands<Operand>>(limit + 2, RowsJob(4)->steps[0].operands));
   EXPECT_EQ(sizes.front(), limit);
   EXPECT_EQ(sizes.back(), 2);
 }

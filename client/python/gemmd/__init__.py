@@ -7,9 +7,21 @@
 `AsyncClient` is the same for asyncio, and `gemmd.torch.Linear` stands in for `torch.nn.Linear`.
 """
 
+from gemmd._chains import Chain, Step
 from gemmd._clients import AsyncClient, Client
 from gemmd._error import Error
-from gemmd._options import LinearOptions
+from gemmd._options import LinearOptions, MatmulOptions
 from gemmd._results import Result, StoredTensor, Timing
 
-__all__ = ["AsyncClient", "Client", "Error", "LinearOptions", "Result", "StoredTensor", "Timing"]
+__all__ = [
+    "AsyncClient",
+    "Chain",
+    "Client",
+    "Error",
+    "LinearOptions",
+    "MatmulOptions",
+    "Result",
+    "Step",
+    "StoredTensor",
+    "Timing",
+]

@@ -33,9 +33,9 @@ def view(name: str, value: Any) -> NDArray[Any]:
         raise invalid(f"{name} cannot be read as a dense array: {error}") from error
 
 
-def deliver(array: NDArray[Any], dtype: Any, *operands: Any) -> Any:
+def deliver(array: NDArray[Any] | None, dtype: Any, *operands: Any) -> Any:
     """`array` itself, unless an operand or `dtype` is PyTorch's: then a tensor, on that operand's device."""
-    if (torch := sys.modules.get("torch")) is None:
+    if (torch := sys.modules.get("torch")) is None or array is None:
         return array
     for operand in operands:
         if isinstance(like := _unwrap(operand), torch.Tensor):

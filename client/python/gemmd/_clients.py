@@ -6,7 +6,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from typing_extensions import Self
 
-from gemmd import _products, _store
+from gemmd import _chains, _products, _store
 from gemmd._connection import Connection
 
 _P = ParamSpec("_P")
@@ -35,6 +35,7 @@ class Client(Connection):
 
     matmul = _blocking(_products.matmul)
     linear = _blocking(_products.linear)
+    run = _blocking(_chains.run)
     put = _blocking(_store.put)
     get = _blocking(_store.get)
     tensor = _blocking(_store.tensor)
@@ -60,6 +61,7 @@ class AsyncClient(Connection):
 
     matmul = _products.matmul
     linear = _products.linear
+    run = _chains.run
     put = _store.put
     get = _store.get
     tensor = _store.tensor

@@ -24,8 +24,8 @@ class WholeAnswers:
     def __init__(self) -> None:
         self._expected: tuple[bytes, tuple[int, ...], np.dtype[Any]] | None = None
 
-    def read(self, serialized: bytes) -> tuple[NDArray[Any], bytes]:
-        """The result, and a MatmulResponse with the other fields."""
+    def read(self, serialized: bytes) -> tuple[NDArray[Any] | None, bytes]:
+        """The result unless it was kept, and a MatmulResponse with the other fields."""
         if self._expected:
             start, shape, dtype = self._expected
             if serialized.startswith(start):
@@ -33,8 +33,10 @@ class WholeAnswers:
                 return array, serialized[len(start) + array.nbytes :]
 
         response = v1.MatmulResponse.FromString(serialized)
-        shape, dtype = tuple(response.result.shape), _dtypes.TO_NUMPY[response.result.dtype]
-        array = np.ndarray(shape, dtype, response.result.data).copy()
+        if response.HasField("kept"):
+            return None, serialized
+        array = _dtypes.array_of(response.result)
+        shape, dtype = array.shape, array.dtype
         head = _messages.header(dtype, shape).SerializeToString() + tag(v1.Tensor, "data", array.nbytes)
         self._expected = tag(v1.MatmulResponse, "result", len(head) + array.nbytes) + head, shape, dtype
         return array, _without_result(response)
@@ -90,9 +92,10 @@ class StreamAnswer(_ChunkedAnswer):
     _DATA = v1.MatmulStreamResponse, "matmul.result.data"
     _first = v1.MatmulStreamResponse()
 
-    def product(self) -> tuple[NDArray[Any], bytes]:
+    def product(self) -> tuple[NDArray[Any] | None, bytes]:
         """As from `WholeAnswers.read`."""
-        return self.array(), _without_result(self._first.matmul)
+        first = self._first.matmul
+        return None if first.HasField("kept") else self.array(), _without_result(first)
 
     def stored(self) -> v1.StoredTensor:
         if not self._first.HasField("put"):
@@ -106,7 +109,7 @@ class StreamAnswer(_ChunkedAnswer):
             raise Error(_CODES[error.code], error.message, error.retry_after_ms / 1000 or None)
         if self._array is None:
             self._first = message
-        return message.matmul.result if message.HasField("matmul") else None
+        return message.matmul.result if message.matmul.HasField("result") else None
 
 
 def _without_result(response: v1.MatmulResponse) -> bytes:

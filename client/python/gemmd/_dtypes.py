@@ -46,3 +46,8 @@ def to_send(name: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
     if little not in TO_API and little.kind not in "iu":
         raise invalid(f"{name} is {dtype.name}, which gemmd lacks; cast it to float32 or float64")
     return little
+
+
+def array_of(tensor: v1.Tensor) -> np.ndarray[Any, Any]:
+    """A copy of a whole tensor's elements."""
+    return np.ndarray(tuple(tensor.shape), TO_NUMPY[tensor.dtype], tensor.data).copy()

@@ -32,6 +32,8 @@ def prove_exact(wide: str, operands: Operands, options: Options) -> None:
 
 def _doubt(operands: Operands, options: Options) -> str | None:
     """Why the result might be rounded, if it might."""
+    if options.keep:
+        return "a result that is kept would be float64"
     if not options.keep_integers():
         return "alpha, beta, out_dtype, quantize_activations and every activation but relu can round"
     largest = {}

@@ -19,14 +19,3 @@ def reference(tensor: StoredTensor | str) -> v1.TensorReference:
     if not isinstance(tensor, str):
         raise invalid(f"expected a StoredTensor or its name, not {type(tensor).__name__}")
     return v1.TensorReference(name=tensor)
-
-
-def handle(message: v1.StoredTensor) -> StoredTensor:
-    return StoredTensor(
-        name=message.name,
-        digest=message.digest,
-        dtype=_dtypes.NAMES[message.header.dtype],
-        shape=tuple(message.header.shape),
-        quantized=message.header.HasField("quantization"),
-        memory_bytes=message.memory_bytes,
-    )

@@ -31,31 +31,44 @@ class LinearOptions(TypedDict, total=False):
     quantize_activations: bool
     kernel: str
     priority: int
+    keep: str | None
     progress: Progress
 
 
-class Options(NamedTuple):
+class MatmulOptions(LinearOptions, total=False):
+    """All the keywords of `matmul`."""
+
+    c: Any
+    bias: Any
     transpose_a: bool
     transpose_b: bool
     alpha: float
     beta: float
-    activation: Activation | None
-    out_dtype: Any
-    precision: Precision
-    quantize_activations: bool
-    kernel: str
-    priority: int
+
+
+class Options(NamedTuple):
+    transpose_a: bool = False
+    transpose_b: bool = False
+    alpha: float = 1
+    beta: float = 1
+    activation: Activation | None = None
+    out_dtype: Any = None
+    precision: Precision = "default"
+    quantize_activations: bool = False
+    kernel: str = ""
+    priority: int = 0
+    keep: str | None = None
 
     def terms(self, a: tuple[int, ...]) -> int:
         """K, for an A of this shape."""
         return a[-2] if self.transpose_a and len(a) > 1 else math.prod(a[-1:])
 
-    def result_elements(self, a: tuple[int, ...], b: tuple[int, ...]) -> int:
+    def result_shape(self, a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
         """For operands of these shapes. Whether they fit each other is for the server to say."""
-        rows = a[-1 if self.transpose_a else -2] if len(a) > 1 else 1
-        columns = b[-2 if self.transpose_b else -1] if len(b) > 1 else 1
-        batch = itertools.zip_longest(a[-3::-1], b[-3::-1], fillvalue=1)
-        return rows * columns * math.prod(map(max, batch))
+        rows = [a[-1 if self.transpose_a else -2]] if len(a) > 1 else []
+        columns = [b[-2 if self.transpose_b else -1]] if len(b) > 1 else []
+        batch = list(map(max, itertools.zip_longest(a[-3::-1], b[-3::-1], fillvalue=1)))
+        return (*reversed(batch), *rows, *columns)
 
     def keep_integers(self) -> bool:
         """Whether integer operands give their exact, integer result."""
@@ -74,6 +87,7 @@ class Options(NamedTuple):
             quantize_activations=bool(self.quantize_activations),
             kernel=self.kernel,
             priority=self.priority,
+            keep=None if self.keep is None else v1.Keep(name=self.keep),
         )
 
 

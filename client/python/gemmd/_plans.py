@@ -11,12 +11,15 @@ import numpy as np
 
 from gemmd import _dtypes, _integers, _messages, _wire, v1
 from gemmd._downloads import WholeAnswers
+from gemmd._error import invalid
 from gemmd._options import Options
 
 OPERANDS = ("a", "b", "c", "bias")
 # An array's type and shape, or a stored tensor's name, digest and shape. A handle would not do, since the
 # cache would then hold on to the array that it was put from.
 Outline = tuple[np.dtype[Any], tuple[int, ...]] | tuple[str, str, tuple[int, ...]] | None
+# In a chain: "step" or "input" and its number, or a stored tensor's outline.
+Source = tuple[str, int] | tuple[str, str, tuple[int, ...]]
 
 # Past these, chunks spare both ends from holding a whole message in their buffers.
 _MOST_UNARY_BYTES = 8 << 20
@@ -26,9 +29,16 @@ _MOST_UNARY_RESULT_ELEMENTS = 2 << 20
 class Field(NamedTuple):
     """Where an array goes in a MatmulRequest."""
 
-    path: str
+    path: str | None  # None if it cannot be sent in chunks.
     dtype: np.dtype[Any]  # As it is sent.
     tag: bytes  # What comes before the array, if it is sent whole.
+
+
+class StepOutline(NamedTuple):
+    options: Options
+    operands: tuple[Source | None, ...]
+    times: int | None
+    returned: bool
 
 
 class Plan(NamedTuple):
@@ -60,6 +70,37 @@ def plan(option_values: tuple[Any, ...], *outlines: Outline) -> Plan:
             path, size = f"{name}.tensor.data", math.prod(shapes[name]) * dtypes[name].itemsize
             fields.append(Field(path, dtypes[name], _wire.tag(v1.MatmulRequest, path, size)))
             inline_bytes += size
-    result_elements = options.result_elements(shapes["a"], shapes["b"])
+    result_elements = 0 if options.keep else math.prod(options.result_shape(shapes["a"], shapes["b"]))
     chunked = inline_bytes > _MOST_UNARY_BYTES or result_elements > _MOST_UNARY_RESULT_ELEMENTS
     return Plan(request.SerializeToString(), fields, chunked, WholeAnswers(), wide_integers)
+
+
+@functools.lru_cache(maxsize=1024)
+def plan_chain(steps: tuple[StepOutline, ...], *inputs: tuple[np.dtype[Any], tuple[int, ...]]) -> Plan:
+    fields = []
+    for given, shape in inputs:
+        if (dtype := _dtypes.to_send("an input", given)) not in _dtypes.TO_API:
+            raise invalid(f"an input is {given}, which a chain does not take; cast it to float64")
+        size = math.prod(shape) * dtype.itemsize
+        head = _messages.header(dtype, shape).SerializeToString() + _wire.tag(v1.Tensor, "data", size)
+        fields.append(Field(None, dtype, _wire.tag(v1.MatmulRequest, "inputs", len(head) + size) + head))
+
+    requests: list[v1.MatmulRequest] = []
+    shapes = {"input": [shape for _, shape in inputs], "step": []}
+    for options, operands, times, returned in steps:
+        request, own_shapes = options._replace(priority=0).to_request(), []
+        request.MergeFrom(v1.MatmulRequest(times=times, returned=returned))
+        for name, source in zip(OPERANDS, operands, strict=True):
+            if source and len(source) == 3:
+                stored = getattr(request, name).stored
+                stored.name, stored.digest, shape = source
+                own_shapes.append(shape)
+            elif source:
+                setattr(getattr(request, name), *source)
+                own_shapes.append(shapes[source[0]][source[1]])
+        shapes["step"].append(options.result_shape(*own_shapes[:2]))
+        requests.append(request)
+    last = requests.pop()
+    last.MergeFrom(v1.MatmulRequest(earlier=requests, priority=max(step.options.priority for step in steps)))
+    chunked = not steps[-1].options.keep and math.prod(shapes["step"][-1]) > _MOST_UNARY_RESULT_ELEMENTS
+    return Plan(last.SerializeToString(), fields, chunked, WholeAnswers(), None)

@@ -1,6 +1,7 @@
 """The operations that multiply."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -35,26 +36,25 @@ async def matmul(
     quantize_activations: bool = False,
     kernel: str = "",
     priority: int = 0,
+    keep: str | None = None,
     progress: Progress = True,
 ) -> Result:
     """Computes `activation(alpha * a @ b + beta * c + bias)`, with shapes as in `numpy.matmul`.
 
     Each operand is a NumPy array, a PyTorch tensor or a `StoredTensor`, of any size. Precision is lowered
     only by `out_dtype`, `precision="fast"`, and `quantize_activations`, which rounds each row of `a` to FP8.
+    With `keep`, the server stores the result under that name: it is then the result's `kept`, not its `array`.
     """
     # Each function call here shows in a small request's latency, so the usual case makes few.
     options = (transpose_a, transpose_b, float(alpha), float(beta), activation, out_dtype, precision,
-               quantize_activations, kernel, priority)  # fmt: skip
+               quantize_activations, kernel, priority, keep)  # fmt: skip
     operands: _integers.Operands = {}
     outlines: list[_plans.Outline] = []
-    arrays, foreign, searching = [], [], False
+    arrays, foreign = [], []
     for name, value in (("a", a), ("b", b), ("c", c), ("bias", bias)):
         if type(value) is StoredTensor:
             operands[name] = value
             outlines.append((value.name, value.digest, value.shape))
-            if value._origin and value._origin.copies.searches_left > 0:
-                value._origin.copies.searches_left -= 1
-                searching = True
         elif value is None and name in ("c", "bias"):
             outlines.append(None)
         else:
@@ -67,23 +67,8 @@ async def matmul(
     plan = _plans.plan(options, *outlines)
     if plan.wide_integers:
         _integers.prove_exact(plan.wide_integers, operands, Options(*options))
-
-    deadline = self._deadline()
-    on_stream = plan.chunked or searching
-    if not on_stream:
-        parts: list[Any] = [plan.request]
-        for index, field in enumerate(plan.fields):
-            parts += field.tag, np.ascontiguousarray(arrays[index], field.dtype)
-        try:
-            product, response = plan.answers.read(await self._call("Matmul", b"".join(parts), deadline))
-        except Error as error:
-            if not (on_stream := _replicas.begin_search(error, operands)):
-                raise
-    if on_stream:
-        ask = functools.partial(_ask, plan, arrays, plan.chunked and progress)
-        product, response = await _replicas.multiply(self, ask, operands, deadline)
-
-    if plan.wide_integers:
+    product, response = await send(self, plan, operands, arrays, progress)
+    if plan.wide_integers and product is not None:
         product = product.astype(np.int64)
     return Result(_arrays.deliver(product, out_dtype, *foreign), response)
 
@@ -95,15 +80,52 @@ async def linear(
 
     Without `bias`, a layer from `tensor` or `tensors` uses its own, if the server has one.
     """
-    if bias is None and isinstance(weight, StoredTensor):
-        bias = weight.bias
-    return await matmul(self, x, weight, bias=bias, transpose_b=True, **options)
+    return await matmul(self, x, weight, bias=bias_of(weight, bias), transpose_b=True, **options)
+
+
+def bias_of(weight: Any, given: Any) -> Any:
+    return weight.bias if given is None and isinstance(weight, StoredTensor) else given
+
+
+async def send(
+    self: Connection,
+    plan: _plans.Plan,
+    operands: Mapping[str, object],
+    arrays: list[NDArray[Any]],
+    progress: Progress,
+) -> tuple[NDArray[Any] | None, bytes]:
+    """As from `WholeAnswers.read`. `operands` are by the name that the server's errors give them."""
+    deadline, on_stream = self._deadline(), plan.chunked
+    for operand in operands.values():
+        if type(operand) is StoredTensor and operand._origin and operand._origin.copies.searches_left > 0:
+            operand._origin.copies.searches_left -= 1
+            on_stream = True
+    if not on_stream:
+        try:
+            return plan.answers.read(await self._call("Matmul", _whole(plan, arrays), deadline))
+        except Error as error:
+            if not _replicas.begin_search(error, operands):
+                raise
+    ask = functools.partial(_ask, plan, arrays, plan.chunked and progress)
+    return await _replicas.multiply(self, ask, operands, deadline)
+
+
+def _whole(plan: _plans.Plan, arrays: list[NDArray[Any]]) -> bytes:
+    parts: list[Any] = [plan.request]
+    for index, field in enumerate(plan.fields):
+        parts += field.tag, np.ascontiguousarray(arrays[index], field.dtype)
+    return b"".join(parts)
 
 
 async def _ask(
     plan: _plans.Plan, arrays: list[NDArray[Any]], progress: Progress, stream: Stream, last: bool
-) -> tuple[NDArray[Any], bytes]:
-    data = {field.path: (array, field.dtype) for field, array in zip(plan.fields, arrays, strict=True)}
+) -> tuple[NDArray[Any] | None, bytes]:
+    data = {
+        field.path: (array, field.dtype)
+        for field, array in zip(plan.fields, arrays, strict=True)
+        if field.path
+    }
+    first = plan.request if data else _whole(plan, arrays)
     answer = StreamAnswer()
-    await stream.ask(_uploads.chunks("matmul", plan.request, data, progress), answer.receive, last=last)
+    await stream.ask(_uploads.chunks("matmul", first, data, progress), answer.receive, last=last)
     return answer.product()

@@ -13,7 +13,7 @@ from gemmd._connection import Connection
 from gemmd._downloads import StreamAnswer
 from gemmd._error import Error
 from gemmd._origins import Copies, Origin, origin_of
-from gemmd._results import StoredTensor
+from gemmd._results import StoredTensor, handle
 from gemmd._stream import Stream
 
 _T = TypeVar("_T")
@@ -95,7 +95,7 @@ async def delete(self: Connection, stored: StoredTensor | str, deadline: float) 
 
 
 def _missing(error: Error, operands: Mapping[str, object]) -> Origin | None:
-    name = error.message.partition(": ")[0]
+    name = error.message.partition(": no tensor")[0]
     return origin_of(operands.get(name)) if error.code == StatusCode.NOT_FOUND else None
 
 
@@ -123,7 +123,7 @@ async def _put_and_check(self: Connection, origin: Origin, deadline: float, stre
     if not origin.changed:
         answer = StreamAnswer()
         await stream.ask((_OTHER_ID + message for message in origin.messages()), answer.receive, last=False)
-        copy = _messages.handle(answer.stored())
+        copy = handle(answer.stored())
         if copy.digest == origin.copies.tensor.digest:
             return
         origin.changed = True

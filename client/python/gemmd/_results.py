@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gemmd import v1
+from gemmd import _dtypes, v1
 
 if TYPE_CHECKING:
     from gemmd._origins import Origin
@@ -27,13 +28,15 @@ class Timing(NamedTuple):
 class Result:
     """A product, and how it was computed.
 
-    `array` is a torch.Tensor if an operand or `out_dtype` was PyTorch's, and a NumPy array if not.
+    `array` is a torch.Tensor if an operand or `out_dtype` was PyTorch's, and a NumPy array if not. It is None if
+    the result was kept.
     """
 
-    __slots__ = ("_response", "array")
+    __slots__ = ("_deliver", "_response", "array")
 
-    def __init__(self, array: Any, response: bytes) -> None:
+    def __init__(self, array: Any, response: bytes, deliver: Callable[[Any], Any] | None = None) -> None:
         self.array = array
+        self._deliver = deliver  # For the arrays of earlier steps.
         self._response = response  # A MatmulResponse without its result. Most callers never look at it.
 
     @property
@@ -53,6 +56,22 @@ class Result:
     def batch_size(self) -> int:
         """The number of requests that shared the launch, this one included."""
         return v1.MatmulResponse.FromString(self._response).batch_size
+
+    @property
+    def kept(self) -> StoredTensor | None:
+        """What the request's `keep` stored."""
+        response = v1.MatmulResponse.FromString(self._response)
+        return handle(response.kept) if response.HasField("kept") else None
+
+    @property
+    def earlier(self) -> list[Result]:
+        """For each earlier step of a chain: its `kernel`, and its `array` or `kept` if it asked for one."""
+        steps = v1.MatmulResponse.FromString(self._response).earlier
+        arrays = (_dtypes.array_of(step.result) if step.HasField("result") else None for step in steps)
+        return [
+            Result(self._deliver and self._deliver(array), step.SerializeToString())
+            for step, array in zip(steps, arrays, strict=True)
+        ]
 
     def __repr__(self) -> str:
         fields = ("array", "timing", "kernel", "device", "batch_size")
@@ -74,3 +93,14 @@ class StoredTensor:
     memory_bytes: int
     bias: StoredTensor | None = None  # The layer's own, which `linear` applies.
     _origin: Origin | None = field(default=None, compare=False, repr=False)  # For replicas that lack it.
+
+
+def handle(message: v1.StoredTensor) -> StoredTensor:
+    return StoredTensor(
+        name=message.name,
+        digest=message.digest,
+        dtype=_dtypes.NAMES[message.header.dtype],
+        shape=tuple(message.header.shape),
+        quantized=message.header.HasField("quantization"),
+        memory_bytes=message.memory_bytes,
+    )

@@ -13,7 +13,7 @@ from gemmd._connection import Connection
 from gemmd._downloads import Download, StreamAnswer
 from gemmd._error import Error, invalid
 from gemmd._progress import Progress
-from gemmd._results import StoredTensor
+from gemmd._results import StoredTensor, handle
 from gemmd._stream import Stream
 
 _UNNAMED_IDLE_SECONDS = 3600
@@ -65,7 +65,7 @@ async def put(
     async def talk(stream: Stream) -> StoredTensor:
         answer = StreamAnswer()
         await stream.ask(chunks(progress), answer.receive, last=True)
-        return _messages.handle(answer.stored())
+        return handle(answer.stored())
 
     # PutTensor refuses an upload by ending the call, and grpc.aio loses the reason if it was writing.
     stored = await self._stream("MatmulStream", talk, self._deadline())
@@ -150,4 +150,4 @@ async def _find(self: Connection, name: str) -> StoredTensor | None:
 def _handle(self: Connection, message: v1.StoredTensor) -> StoredTensor:
     """With its origin, if this client put it."""
     own = self._own.find(message.name)
-    return own if own and own.digest == message.digest else _messages.handle(message)
+    return own if own and own.digest == message.digest else handle(message)
