@@ -10,7 +10,7 @@ namespace gemmd::cli {
 namespace {
 
 // One product's.
-struct Flags {
+struct ProductFlags {
   Operands<std::string> operands;
   std::string output;
   MatmulCall call;
@@ -19,7 +19,7 @@ struct Flags {
 
 using Input = std::variant<FileArray, StoredTensor, ChainStep>;
 
-void DeclareFlags(CLI::App& command, Flags& flags) {
+void DeclareFlags(CLI::App& command, ProductFlags& flags) {
   MatmulOptions& options = flags.call.options;
   command.add_option("A", flags.operands.a, "[..., M, K]")->required();
   command.add_option("B", flags.operands.b, "[..., K, N]")->required();
@@ -60,7 +60,7 @@ absl::StatusOr<Input> Open(const std::string& operand, const Client& client,
 
 // Opens the operands, and calls `multiply(a, b, call)`.
 template <typename Result, typename Multiply>
-absl::StatusOr<Result> WithOperands(const Flags& flags, const Client& client,
+absl::StatusOr<Result> WithOperands(const ProductFlags& flags, const Client& client,
                                     const std::vector<ChainStep>* earlier, Multiply multiply) {
   ABSL_ASSIGN_OR_RETURN(const Operands<Input> inputs, flags.operands.TryMap([&](const std::string& name) {
     return Open(name, client, earlier);
@@ -91,7 +91,7 @@ void PrintCorner(const Tensor& tensor) {
 }
 
 // Says what was kept, and saves what was asked for.
-absl::Status Deliver(const Flags& flags, const MatmulResult& result) {
+absl::Status Deliver(const ProductFlags& flags, const MatmulResult& result) {
   if (result.kept) Print(*result.kept);
   if (flags.output.empty()) return absl::OkStatus();
   const TensorSpec& spec = result.tensor.spec();
@@ -101,7 +101,7 @@ absl::Status Deliver(const Flags& flags, const MatmulResult& result) {
   return WriteNpy(flags.output, wider);
 }
 
-absl::Status Conclude(const Flags& last, const MatmulResult& result) {
+absl::Status Conclude(const ProductFlags& last, const MatmulResult& result) {
   if (last.output.empty() && !result.kept) PrintCorner(result.tensor);
   ABSL_RETURN_IF_ERROR(Deliver(last, result));
   absl::FPrintF(stderr, "%s from %s on %s, in a batch of %d: %s\n",
@@ -110,7 +110,7 @@ absl::Status Conclude(const Flags& last, const MatmulResult& result) {
   return absl::OkStatus();
 }
 
-absl::Status RunMatmul(const Flags& flags, const Connector& connect) {
+absl::Status RunMatmul(const ProductFlags& flags, const Connector& connect) {
   ABSL_ASSIGN_OR_RETURN(const Client client, connect());
   ABSL_ASSIGN_OR_RETURN(
       const MatmulResult result,
@@ -118,7 +118,7 @@ absl::Status RunMatmul(const Flags& flags, const Connector& connect) {
   return Conclude(flags, result);
 }
 
-absl::Status ParseStep(const std::string& text, Flags& flags) {
+absl::Status ParseStep(const std::string& text, ProductFlags& flags) {
   CLI::App parser;
   DeclareFlags(parser, flags);
   parser.add_option("--times", flags.times);
@@ -133,7 +133,7 @@ absl::Status ParseStep(const std::string& text, Flags& flags) {
 
 absl::Status RunChain(const std::vector<std::string>& texts, const Connector& connect) {
   ABSL_ASSIGN_OR_RETURN(const Client client, connect());
-  std::vector<Flags> flags(texts.size());
+  std::vector<ProductFlags> flags(texts.size());
   std::vector<ChainStep> steps;
   Chain chain;
   for (size_t i = 0; i < texts.size(); ++i) {
@@ -153,7 +153,7 @@ absl::Status RunChain(const std::vector<std::string>& texts, const Connector& co
 }  // namespace
 
 Command AddMatmul(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ProductFlags>();
   CLI::App* command = app.add_subcommand("matmul", "Compute activation(alpha * A @ B + beta * C + bias)");
   command->footer("Each operand is a .npy file, or @NAME for a stored tensor.");
   DeclareFlags(*command, *flags);

@@ -9,10 +9,12 @@
 namespace gemmd {
 
 ChainStep Chain::Matmul(Argument a, Argument b, const MatmulCall& call) {
-  const int index = request_.earlier_size();
+  ChainStep step;
+  step.index = request_.earlier_size();
   const absl::StatusOr<TensorSpec> result = Add({a, b, call.c, call.bias}, call);
-  status_.Update(WithContext(absl::StrCat("step ", index), result.status()));
-  return {index, result.value_or(TensorSpec())};
+  status_.Update(WithContext(absl::StrCat("step ", step.index), result.status()));
+  if (result.ok()) step.spec = *result;
+  return step;
 }
 
 ChainStep Chain::Linear(Argument x, Argument weight, MatmulCall call) {

@@ -20,12 +20,14 @@ constexpr auto kLingering = std::chrono::microseconds(1000);
 constexpr int kWaitingCalls = 128;
 
 // What a tag points to. Whoever gets the tag back from the queue owns it.
-struct Step {
+struct Continuation {
   std::shared_ptr<AsyncCall> call;
   absl::AnyInvocable<void(bool ok)> take;
 };
 
-std::unique_ptr<Step> Claim(void* tag) { return std::unique_ptr<Step>(static_cast<Step*>(tag)); }
+std::unique_ptr<Continuation> Claim(void* tag) {
+  return std::unique_ptr<Continuation>(static_cast<Continuation*>(tag));
+}
 
 }  // namespace
 
@@ -35,7 +37,7 @@ void PollOnOwnThreads() {
 }
 
 void* AsyncCall::Then(absl::AnyInvocable<void(bool ok)> step) {
-  return new Step{shared_from_this(), std::move(step)};
+  return new Continuation{shared_from_this(), std::move(step)};
 }
 
 EventLoop::~EventLoop() {

@@ -14,7 +14,7 @@ namespace {
 
 // More than transfers can take, so that the other calls are never locked out.
 constexpr int kMostBlockingCalls = 4 * kMostTransfers;
-constexpr absl::Duration kLingering = absl::Milliseconds(250);
+constexpr absl::Duration kLastCalls = absl::Milliseconds(250);
 
 }  // namespace
 
@@ -58,8 +58,8 @@ GrpcServer::~GrpcServer() {
   if (server_ == nullptr) return;
   // gRPC cancels calls that arrive as it shuts down. This lets those on their way get UNAVAILABLE instead,
   // which tells callers that another replica can take them.
-  absl::SleepFor(kLingering);
-  server_->Shutdown(absl::ToChronoTime(absl::Now() + kLingering));
+  absl::SleepFor(kLastCalls);
+  server_->Shutdown(absl::ToChronoTime(absl::Now() + kLastCalls));
   for (const EventLoop& loop : loops_) loop.AwaitCalls();
 }
 

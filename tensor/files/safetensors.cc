@@ -12,18 +12,18 @@
 namespace gemmd {
 namespace {
 
-constexpr uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
+constexpr uint64_t kLongestJson = 100'000'000;  // The format's own limit.
 
 using Range = std::pair<int64_t, int64_t>;
 using TypeName = std::pair<std::string_view, DType>;
-constexpr std::array<TypeName, 8> kTypes = {{{"F64", DType::kFloat64},
-                                             {"F32", DType::kFloat32},
-                                             {"F16", DType::kFloat16},
-                                             {"BF16", DType::kBFloat16},
-                                             {"F8_E4M3", DType::kFloat8E4M3},
-                                             {"F8_E5M2", DType::kFloat8E5M2},
-                                             {"I32", DType::kInt32},
-                                             {"I8", DType::kInt8}}};
+constexpr std::array<TypeName, 8> kTypeNames = {{{"F64", DType::kFloat64},
+                                                 {"F32", DType::kFloat32},
+                                                 {"F16", DType::kFloat16},
+                                                 {"BF16", DType::kBFloat16},
+                                                 {"F8_E4M3", DType::kFloat8E4M3},
+                                                 {"F8_E5M2", DType::kFloat8E5M2},
+                                                 {"I32", DType::kInt32},
+                                                 {"I8", DType::kInt8}}};
 
 absl::StatusOr<FileSpan> FindHeader(const FileSpan& file) {
   uint64_t length = 0;
@@ -34,15 +34,15 @@ absl::StatusOr<FileSpan> FindHeader(const FileSpan& file) {
     return Invalid("it is a Git LFS pointer; fetch the file itself with `git lfs pull`");
   if (start.size() <= kPrefix || start[kPrefix] != '{') return Invalid("it is not a safetensors file");
   std::memcpy(&length, start.data(), kPrefix);
-  if (length > kLongestHeader) return Invalid("it is not a safetensors file");
+  if (length > kLongestJson) return Invalid("it is not a safetensors file");
   if (std::cmp_greater(length, file.size() - kPrefix)) return Invalid("it is cut short in its header");
   return file.Subspan(kPrefix, static_cast<int64_t>(length));
 }
 
 absl::StatusOr<SavedTensor> Describe(const FileSpan& bytes, const std::string& type_name,
                                      const Shape& shape) {
-  const auto* type = std::ranges::find(kTypes, type_name, &TypeName::first);
-  if (type == kTypes.end()) {
+  const auto* type = std::ranges::find(kTypeNames, type_name, &TypeName::first);
+  if (type == kTypeNames.end()) {
     return SavedTensor{bytes, type_name, shape,
                        Invalid("its type ", Quoted(type_name), " is not one that gemmd holds")};
   }

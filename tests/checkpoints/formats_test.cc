@@ -7,8 +7,6 @@ namespace {
 
 using testing::Contains;
 
-constexpr DType kInt32 = DType::kInt32;
-
 Tensor Filled(DType dtype, const Shape& shape, double value) {
   return Numbers(dtype, shape, std::vector(TensorSpec{dtype, shape}.elements(), value));
 }

@@ -13,8 +13,6 @@
 namespace gemmd {
 namespace {
 
-constexpr DType kInt32 = DType::kInt32;
-
 constexpr uint32_t Scramble(int64_t index) { return (index * 0x9e3779b97f4a7c15) >> 32; }
 
 // Word i is Scramble(i).

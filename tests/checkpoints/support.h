@@ -11,6 +11,8 @@
 
 namespace gemmd {
 
+constexpr DType kInt32 = DType::kInt32;
+
 using Tensors = std::map<std::string, Tensor>;
 
 // A new and empty one.

@@ -15,7 +15,7 @@ namespace gemmd::sm90 {
 namespace {
 
 constexpr int64_t kSide = 96;
-constexpr MatmulOptions kLinear{.transpose_b = true};
+constexpr MatmulOptions kNByK{.transpose_b = true};
 constexpr MatmulOptions kExact{.transpose_b = true, .out_dtype = kF64};
 
 class Float32Test : public testing::Test {
@@ -40,7 +40,7 @@ class Float32Test : public testing::Test {
 
   // The worst error relative to |A|·|B|.
   double WorstError(const Kernel& kernel, const Operands<Tensor>& operands) {
-    const Tensor result = RunKernel(*device_, kernel, operands.Map(Tall), kLinear).value();
+    const Tensor result = RunKernel(*device_, kernel, operands.Map(Tall), kNByK).value();
     const std::vector<double> actual = result.Values();
     const std::vector<double> exact = Fp64Reference(operands, kExact).value();
     const std::vector<double> sizes = Fp64Reference(operands.Map(Magnitudes), kExact).value();
@@ -107,7 +107,7 @@ TEST_F(Float32Test, InfinitiesAndNansReachOnlyTheirOwnResults) {
   std::vector<double> b(2 * kK, -1);
   b[kK] = 0;
   const Tensor d =
-      RunKernel(*device_, *ours_, {Numbers(kF32, {4, kK}, a), Numbers(kF32, {2, kK}, b)}, kLinear).value();
+      RunKernel(*device_, *ours_, {Numbers(kF32, {4, kK}, a), Numbers(kF32, {2, kK}, b)}, kNByK).value();
   using testing::IsNan;
   EXPECT_THAT(d.Values(),
               testing::ElementsAre(-INFINITY, IsNan(), IsNan(), IsNan(), -FLT_MAX, 1 - kK, -kK, 1 - kK));
