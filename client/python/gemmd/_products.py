@@ -43,7 +43,7 @@ async def matmul(
 
     Each operand is a NumPy array, a PyTorch tensor or a `StoredTensor`, of any size. Precision is lowered
     only by `out_dtype`, `precision="fast"`, and `quantize_activations`, which rounds each row of `a` to FP8.
-    With `keep`, the server stores the result under that name: it is then the result's `kept`, not its `array`.
+    With `keep`, the server stores the result under that name, and `kept` takes the place of `array`.
     """
     # Each function call here shows in a small request's latency, so the usual case makes few.
     options = (transpose_a, transpose_b, float(alpha), float(beta), activation, out_dtype, precision,

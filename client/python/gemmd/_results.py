@@ -28,8 +28,8 @@ class Timing(NamedTuple):
 class Result:
     """A product, and how it was computed.
 
-    `array` is a torch.Tensor if an operand or `out_dtype` was PyTorch's, and a NumPy array if not. It is None if
-    the result was kept.
+    `array` is a torch.Tensor if an operand or `out_dtype` was PyTorch's, and a NumPy array if not. It is None
+    if the result was kept.
     """
 
     __slots__ = ("_deliver", "_response", "array")
