@@ -12,7 +12,7 @@ extern "C" [[gnu::weak]] void MallocExtension_ReleaseFreeMemory();
 namespace gemmd {
 namespace {
 
-// Checking kernels and loading weights each need memory once, which the allocator would keep.
+// The allocator would keep all that the start, or the largest burst, ever needed.
 void GiveBackFreedMemory() {
   if (MallocExtension_ReleaseFreeMemory != nullptr) MallocExtension_ReleaseFreeMemory();
 }
@@ -113,7 +113,13 @@ absl::Status Server::ServeHttp() {
 }
 
 void Server::KeepHouse(Stream& probe) {
-  while (!stopped_.WaitForNotificationWithTimeout(absl::Milliseconds(250))) {
+  constexpr int kTicksInASecond = 4;
+  absl::Duration busy;
+  for (int64_t idle_ticks = 0;
+       !stopped_.WaitForNotificationWithTimeout(absl::Seconds(1) / kTicksInASecond);) {
+    const absl::Duration was_busy = std::exchange(busy, resources_->activity.busy());
+    idle_ticks = busy == was_busy ? idle_ticks + 1 : 0;
+    if (idle_ticks > 0 && idle_ticks % kTicksInASecond == 0) GiveBackFreedMemory();
     store_.Expire();
     gate_.Sweep();
     security_.Reload();

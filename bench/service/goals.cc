@@ -118,6 +118,7 @@ std::vector<Goal> Judge(const Results& results) {
         {"idle", "gemmd", "under 2% of a core", absl::StrFormat("%.2f%%", 100 * *cores), *cores < 0.02});
   if (const auto& soak = results.soak) {
     goals.push_back(Steady("host", soak->host, soak->requests));
+    goals.push_back(Steady("resting host", soak->resting_host, soak->requests));
     if (soak->gpu) goals.push_back(Steady("GPU", *soak->gpu, soak->requests));
   }
   if (const auto& overload = results.overload) {

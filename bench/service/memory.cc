@@ -35,6 +35,12 @@ int64_t GpuBytesInUse() {
   return total;
 }
 
+// An idle server gives freed memory back within a second and a half.
+absl::StatusOr<int64_t> RestingBytes(const ServerProcess& process) {
+  absl::SleepFor(absl::Seconds(1.5));
+  return process.MemoryBytes("VmRSS");
+}
+
 // `open` requests at once, by calls and then by streams.
 std::array<load::Load, 2> CallsAndStreams(const load::Load& base, int open) {
   std::array loads = {base, base};
@@ -70,6 +76,7 @@ absl::Status RunSoak(const Settings& settings, Recorder& recorder) {
   ABSL_RETURN_IF_ERROR(warming.Stop().status());
   Soak soak = {.requests = settings.soak_requests};
   ABSL_ASSIGN_OR_RETURN(soak.host.before_bytes, process.MemoryBytes("VmRSS"));
+  ABSL_ASSIGN_OR_RETURN(soak.resting_host.before_bytes, RestingBytes(process));
   const int64_t gpu_bytes = GpuBytesInUse() - others_gpu_bytes;
 
   base.requests = CeilDiv(settings.soak_requests, 2);
@@ -79,6 +86,7 @@ absl::Status RunSoak(const Settings& settings, Recorder& recorder) {
   ABSL_ASSIGN_OR_RETURN(const std::string churned, churn.Stop());
   std::cout << "Beside the soak: " << churned << '\n';
   ABSL_ASSIGN_OR_RETURN(soak.host.after_bytes, process.MemoryBytes("VmRSS"));
+  ABSL_ASSIGN_OR_RETURN(soak.resting_host.after_bytes, RestingBytes(process));
   if (gpu_bytes > 0) soak.gpu = {gpu_bytes, GpuBytesInUse() - others_gpu_bytes};
   recorder.results().soak = soak;
   return absl::OkStatus();
@@ -90,6 +98,7 @@ absl::Status RunOverload(const Settings& settings, Recorder& recorder) {
   const int64_t rows = kOverloadRowsBytes / ByteCount(DType::kBFloat16, settings.width);
   ABSL_ASSIGN_OR_RETURN(const load::Target target,
                         server->Prepare({Layer(settings.width, DType::kBFloat16, rows)}));
+  ABSL_RETURN_IF_ERROR(server->process()->ForgetPeakMemory());
   Overload overload = {.bound_bytes = kHostBoundBytes};
   ABSL_ASSIGN_OR_RETURN(overload.host.before_bytes, server->process()->MemoryBytes("VmRSS"));
 

@@ -24,6 +24,7 @@ struct Growth {
 struct Soak {
   int64_t requests = 0;
   Growth host;
+  Growth resting_host;  // A moment after each load has ended.
   std::optional<Growth> gpu;
 };
 

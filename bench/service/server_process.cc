@@ -109,6 +109,11 @@ absl::Duration ServerProcess::CpuTime() const {
   return total;
 }
 
+absl::Status ServerProcess::ForgetPeakMemory() const {
+  if (std::ofstream(absl::StrCat("/proc/", id_, "/clear_refs")) << 5 << std::flush) return absl::OkStatus();
+  return absl::ErrnoToStatus(errno, "resetting the server's peak memory");
+}
+
 absl::StatusOr<int64_t> ServerProcess::MemoryBytes(std::string_view field) const {
   std::ifstream status(absl::StrCat("/proc/", id_, "/status"));
   int64_t kibibytes = 0;

@@ -34,6 +34,7 @@ class ServerProcess {
 
   // So far, with that of its living child processes.
   absl::Duration CpuTime() const;
+  absl::Status ForgetPeakMemory() const;
   // A line of /proc/PID/status: "VmRSS" is the resident memory, and "VmHWM" its peak.
   absl::StatusOr<int64_t> MemoryBytes(std::string_view field) const;
 

@@ -114,10 +114,11 @@ TEST(GoalsTest, PeersSetTheBarUnlessEchoSetsALowerOne) {
 TEST(GoalsTest, JudgesOnlyWhatWasMeasured) {
   EXPECT_THAT(bench::Judge({.rows = {RowOf("unary_64", "gemmd", 1)}}), testing::IsEmpty());
   const auto goals =
-      bench::Judge({.soak = bench::Soak{.host = {1000, 1019}, .gpu = bench::Growth{1000, 1021}}});
-  ASSERT_EQ(goals.size(), 2);
-  EXPECT_TRUE(goals[0].met);
-  EXPECT_FALSE(goals[1].met);
+      bench::Judge({.soak = bench::Soak{
+                        .host = {1000, 1019}, .resting_host = {900, 900}, .gpu = bench::Growth{1000, 1021}}});
+  ASSERT_EQ(goals.size(), 3);
+  EXPECT_TRUE(goals[0].met && goals[1].met);
+  EXPECT_FALSE(goals[2].met);
 }
 
 }  // namespace

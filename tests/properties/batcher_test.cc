@@ -19,10 +19,11 @@ class Simulation {
 
   void Arrive() {
     auto job = std::make_unique<Job>();
-    job->operands = {dice_.Fill({dice_.OneOf({kF32, kF32, kBf16}), {dice_.Between(1, kMergeRows + 1), 2}}),
+    Step& step = job->steps[0];
+    step.operands = {dice_.Fill({dice_.OneOf({kF32, kF32, kBf16}), {dice_.Between(1, kMergeRows + 1), 2}}),
                      weights_[dice_.Between(0, 1)]};
-    job->product = InferProduct(job->operands.Map(SpecOf), {}).value();
-    job->plan.merge_rows = kMergeRows;
+    step.product = InferProduct(step.operands.Map(SpecOf), {}).value();
+    step.plan.merge_rows = kMergeRows;
     job->priority = dice_.OneOf({0, 0, 1, -1});
     waiting_.push_back(job.get());
     batcher_.Add(std::move(job));
@@ -42,7 +43,7 @@ class Simulation {
         const auto oldest = std::ranges::find_if(waiting_, same_queue);
         EXPECT_TRUE(!key || (oldest != waiting_.end() && *oldest == job.get())) << "a job is out of turn";
         EXPECT_EQ(waiting_.remove(job.get()), 1);
-        rows += job->product.m;
+        rows += job->steps[0].product.m;
       }
       EXPECT_TRUE(jobs.size() == 1 || (key && rows <= kMergeRows));
     }

@@ -64,7 +64,8 @@ class EngineProperty : public OnEachDevice {
   std::unique_ptr<Job> MakeJob(const Operands<Operand>& operands, const MatmulOptions& options,
                                Pending& answer) {
     const PlannedProduct planned = planner_->Plan(operands.Map(SpecOf), options, "").value();
-    auto job = std::make_unique<Job>(operands, planned.product, planned.plan);
+    auto job = std::make_unique<Job>();
+    job->steps = {{operands, planned.product, planned.plan}};
     std::promise<absl::StatusOr<Reply>> promise;
     answer = promise.get_future();
     job->done = [promise = std::move(promise)](absl::StatusOr<Reply> reply) mutable {
@@ -76,7 +77,7 @@ class EngineProperty : public OnEachDevice {
   Tensor RunAlone(const Operands<Operand>& operands, const MatmulOptions& options) {
     Pending answer;
     EXPECT_THAT(engine_->Submit(MakeJob(operands, options, answer)), IsOk());
-    return std::get<Tensor>(answer.get().value().result);
+    return std::get<Tensor>(answer.get().value().result());
   }
 
   std::optional<Resources> resources_;
@@ -123,7 +124,7 @@ TEST_P(EngineProperty, MergedJobsGetTheBitsThatTheyGetAlone) {
     for (size_t i = 0; i < jobs.size(); ++i) {
       const Reply reply = answers[i].get().value();
       merged += reply.batch_size > 1;
-      EXPECT_EQ(std::get<Tensor>(reply.result), RunAlone(jobs[i], options)) << "job " << i;
+      EXPECT_EQ(std::get<Tensor>(reply.result()), RunAlone(jobs[i], options)) << "job " << i;
     }
   });
   EXPECT_GT(merged, 0);
@@ -155,7 +156,7 @@ TEST_P(EngineProperty, ConcurrentCallersGetTheirOwnAnswerOrAReasonExactlyOnce) {
     const absl::StatusOr<Reply> reply = admission.ok() ? answer.get() : admission;
     computed += reply.ok();
     EXPECT_TRUE(reply.ok()
-                    ? std::get<Tensor>(reply->result) == expected
+                    ? std::get<Tensor>(reply->result()) == expected
                     : absl::IsResourceExhausted(reply.status()) || absl::IsDeadlineExceeded(reply.status()) ||
                           (cancelled && absl::IsCancelled(reply.status())))
         << reply.status();
