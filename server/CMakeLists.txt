@@ -9,7 +9,7 @@ target_link_libraries(gemmd_engine
   PRIVATE ${XXHASH_LIBRARY})
 
 add_library(gemmd_server
-  address.cc flags.cc program.cc server.cc
+  address.cc allocator.cc flags.cc program.cc server.cc
   rpc/call_gate.cc rpc/event_loop.cc rpc/grpc_server.cc rpc/health.cc rpc/inference_model.cc rpc/inference_service.cc
   rpc/inference_tensor.cc rpc/job_parser.cc rpc/put_parser.cc rpc/reply_writer.cc rpc/request_reader.cc rpc/service.cc
   rpc/stream_call.cc rpc/stream_outbox.cc rpc/stream_parser.cc
@@ -23,5 +23,6 @@ target_link_libraries(gemmd_server
   PRIVATE absl::log_initialize CLI11::CLI11 OpenSSL::Crypto)
 
 add_executable(gemmd main.cc)
-# Requests are freed on other threads than made them, which tcmalloc does for a tenth less of the server's time.
-target_link_libraries(gemmd PRIVATE ${TCMALLOC_LIBRARY} gemmd_server)
+# Requests are freed on other threads than made them, which tcmalloc does for a tenth less of the server's time, and
+# in a fraction of the memory. Nothing in main.cc refers to it, so the linker must be told to keep it.
+target_link_libraries(gemmd PRIVATE -Wl,--push-state,--no-as-needed ${TCMALLOC_LIBRARY} -Wl,--pop-state gemmd_server)

@@ -5,17 +5,10 @@
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
-
-// tcmalloc's, if the program has it.
-extern "C" [[gnu::weak]] void MallocExtension_ReleaseFreeMemory();
+#include "server/allocator.h"
 
 namespace gemmd {
 namespace {
-
-// The allocator would keep all that the start, or the largest burst, ever needed.
-void GiveBackFreedMemory() {
-  if (MallocExtension_ReleaseFreeMemory != nullptr) MallocExtension_ReleaseFreeMemory();
-}
 
 ServerOptions WithDefaultsFor(const DeviceInfo& device, ServerOptions options) {
   // The rest is for pools, kernels' code and, on the CPU, everything else on the machine.
@@ -49,6 +42,7 @@ Server::Server(ServerOptions options, Security security, std::unique_ptr<Resourc
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& given) {
   PollOnOwnThreads();
+  FitAllocatorToCores(static_cast<int>(std::thread::hardware_concurrency()));
   ABSL_ASSIGN_OR_RETURN(const Address address, Address::Parse(given.listen));
   ABSL_RETURN_IF_ERROR(CheckExposure(address, given.security));
   ABSL_ASSIGN_OR_RETURN(Security security, Security::Create(given.security));
@@ -112,6 +106,15 @@ absl::Status Server::ServeHttp() {
   return http_ != nullptr ? absl::OkStatus() : CannotListen("--metrics-listen", address);
 }
 
+void Server::Rest() {
+  // A GPU's pools are kept, since filling them again would take the next request milliseconds.
+  if (!resources_->device->info().is_gpu()) {
+    resources_->device_pool.Trim(0);
+    resources_->pinned_pool.Trim(0);
+  }
+  GiveBackFreedMemory();
+}
+
 void Server::KeepHouse(Stream& probe) {
   constexpr int kTicksInASecond = 4;
   absl::Duration busy;
@@ -119,7 +122,7 @@ void Server::KeepHouse(Stream& probe) {
        !stopped_.WaitForNotificationWithTimeout(absl::Seconds(1) / kTicksInASecond);) {
     const absl::Duration was_busy = std::exchange(busy, resources_->activity.busy());
     idle_ticks = busy == was_busy ? idle_ticks + 1 : 0;
-    if (idle_ticks > 0 && idle_ticks % kTicksInASecond == 0) GiveBackFreedMemory();
+    if (idle_ticks > 0 && idle_ticks % kTicksInASecond == 0) Rest();
     store_.Expire();
     gate_.Sweep();
     security_.Reload();

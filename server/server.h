@@ -59,6 +59,7 @@ class Server {
   Server(ServerOptions options, Security security, std::unique_ptr<Resources> resources, Registry registry);
 
   absl::Status ServeHttp();
+  void Rest();
   void KeepHouse(Stream& probe);
   [[noreturn]] void Abandon(const absl::Status& loss);
 

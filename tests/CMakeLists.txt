@@ -46,6 +46,7 @@ add_test(NAME Examples.RunAgainstTheInstalledPackage
 add_test(NAME Inference.WorksWithTritonsClients
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/inference/run.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_test(NAME Environment.FetchesAndChecksMicromamba COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/environment_test.sh)
+add_test(NAME Server.LinksTcmalloc COMMAND sh -c "ldd $<TARGET_FILE:gemmd> | grep tcmalloc")
 add_test(NAME Sass.HasWgmmaAndNoSpills
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sass_test.sh ${CMAKE_PREFIX_PATH}/bin
           "[QH]GMMA UTMALDG" $<TARGET_OBJECTS:gemmd_sm90>

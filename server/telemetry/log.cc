@@ -36,7 +36,10 @@ void Write(absl::LogSeverity severity, std::string_view message) {
 }
 
 struct Sink final : absl::LogSink {
-  void Send(const absl::LogEntry& entry) override { Write(entry.log_severity(), entry.text_message()); }
+  void Send(const absl::LogEntry& entry) override {
+    // Protobuf logs each string that is not UTF-8. Its caller is told, and must not be able to fill the log.
+    if (entry.source_basename() != "wire_format_lite.cc") Write(entry.log_severity(), entry.text_message());
+  }
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <re2/re2.h>
 
+#include <csignal>
 #include <future>
 #include <list>
 
@@ -102,7 +103,10 @@ TEST_F(LimitsTest, BytesThatAreNoRequestAreInvalid) {
                   IsInvalid(absl::StrCat("is not a gemmd.v1.", method, "Request")));
     }
   }
+  EXPECT_THAT(Send("/gemmd.v1.MatmulService/PutTensor", Field(1, "\xff")), IsInvalid("not UTF-8"));
   ExpectStillServing();
+  server_->Signal(SIGTERM);
+  EXPECT_EQ(server_->Wait().output, "gemmd: stopping\n");
 }
 
 TEST_F(LimitsTest, AStreamPastTheLimitIsRefusedWithAHintUntilOneCloses) {
