@@ -136,9 +136,9 @@ void Server::KeepHouse(Stream& probe) {
 // connections close.
 void Server::Abandon(const absl::Status& loss) {
   LOG(ERROR) << "the device is lost: " << loss.message();
-  const absl::Time end = absl::Now() + absl::Seconds(1);
-  gate_.Drain(end);
-  absl::SleepFor(end - absl::Now());  // For answers and health to reach their callers.
+  // Telling a stream takes its lock, which a stuck thread may hold.
+  std::thread([this] { gate_.Enter(CallGate::Phase::kDraining); }).detach();
+  absl::SleepFor(absl::Seconds(1));  // For answers and health to reach their callers.
   std::_Exit(1);
 }
 

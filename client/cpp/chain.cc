@@ -13,6 +13,7 @@ ChainStep Chain::Matmul(Argument a, Argument b, const MatmulCall& call) {
   step.index = request_.earlier_size();
   const absl::StatusOr<TensorSpec> result = Add({a, b, call.c, call.bias}, call);
   status_.Update(WithContext(absl::StrCat("step ", step.index), result.status()));
+  step.identity = identities_.emplace_back(std::make_shared<char>());
   if (result.ok()) step.spec = *result;
   return step;
 }
@@ -26,10 +27,14 @@ absl::StatusOr<TensorSpec> Chain::Add(Operands<Argument> arguments, const Matmul
   v1::MatmulRequest& step = *request_.add_earlier() = Describe(call);
   request_.set_priority(index == 0 ? call.priority : std::max(request_.priority(), call.priority));
   step.clear_priority();
+  if (call.times) ABSL_RETURN_IF_ERROR(WithContext("times", CheckOwn(*call.times)));
   ABSL_ASSIGN_OR_RETURN(const Product product, Infer(arguments, call));
   ABSL_RETURN_IF_ERROR(arguments.TryEach([&](const Argument& argument, int place) -> absl::Status {
     v1::Operand& field = OperandField(step, place);
-    if (argument.step() != nullptr) field.set_step(argument.step()->index);
+    if (argument.step() != nullptr) {
+      ABSL_RETURN_IF_ERROR(CheckOwn(*argument.step()));
+      field.set_step(argument.step()->index);
+    }
     if (argument.stored() != nullptr) {
       Refer(*argument.stored(), *field.mutable_stored());
       stored_.push_back({index, place, *argument.stored()});
@@ -43,6 +48,12 @@ absl::StatusOr<TensorSpec> Chain::Add(Operands<Argument> arguments, const Matmul
   }));
   result_bytes_ += product.result.TotalBytes();
   return product.result;
+}
+
+absl::Status Chain::CheckOwn(const ChainStep& step) const {
+  const bool own =
+      step.index >= 0 && step.index < std::ssize(identities_) && identities_[step.index] == step.identity;
+  return own ? absl::OkStatus() : Invalid("it is not an earlier step of this chain");
 }
 
 absl::StatusOr<MatmulResult> Client::Run(const Chain& chain) const {

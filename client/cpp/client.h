@@ -36,6 +36,7 @@ struct StoredTensor {
 struct ChainStep {
   int index = 0;
   TensorSpec spec;
+  std::shared_ptr<const void> identity;  // By which its chain, or a copy of that, knows it.
 };
 
 // An operand: sent with the request, stored, or in a chain an earlier result. It refers to its tensor, which
@@ -103,7 +104,10 @@ class Chain {
 
   absl::StatusOr<TensorSpec> Add(Operands<Argument> arguments, const MatmulCall& call);
 
+  absl::Status CheckOwn(const ChainStep& step) const;
+
   absl::Status status_;
+  std::vector<std::shared_ptr<const void>> identities_;
   v1::MatmulRequest request_;  // With every step in `earlier`.
   std::vector<Tensor> inputs_;
   std::vector<Stored> stored_;

@@ -105,11 +105,13 @@ absl::StatusOr<Timing> Batch::Run(const Track& track, double most_flops, Workspa
       first.steps, [](const Step& step) { return std::holds_alternative<TensorHandle>(step.operands.b); }));
   const int64_t bytes_in = std::exchange(copied_in_, true) ? 0 : operands_.bytes;
   ABSL_RETURN_IF_ERROR(trip.CopyIn({operands_.device.get(), operands_.pinned.get(), bytes_in}));
-  double spare_flops = most_flops - Flops(steps_[next_step_].product);
+  double turn = ShareOfATurn(most_flops);
   do {
     const size_t step = next_step_;
     ABSL_RETURN_IF_ERROR(first.InStep(step, QueueNext(*track.stream, workspace)));
-  } while (!finished() && JoinsTurn(spare_flops));
+    if (finished() || !MayFollow()) break;
+    turn += ShareOfATurn(most_flops);
+  } while (turn <= 1);
   ABSL_RETURN_IF_ERROR(trip.CopyOut({pinned_results_.get(), results_.get(), finished() ? host_bytes_ : 0}));
   return trip.Wait();
 }
@@ -136,12 +138,18 @@ void Batch::SkipEmptySteps() {
   while (next_step_ < steps_.size() && steps_[next_step_].slices.count() == 0) ++next_step_;
 }
 
-// Whether the next slice is queued behind the last one, so that their launches overlap. A kernel may fetch B
-// while the one ahead of it is still running, so a step whose B is a result waits.
-bool Batch::JoinsTurn(double& spare_flops) const {
-  spare_flops -= Flops(steps_[next_step_].product);
-  return next_slice_ == 0 && spare_flops >= 0 &&
-         !std::holds_alternative<Earlier>(jobs_.front()->steps[next_step_].operands.b);
+// Whether the next slice may be queued behind the last one, so that their launches overlap. A kernel may
+// fetch B while the one ahead of it is still running, so a step whose B is a result waits.
+bool Batch::MayFollow() const {
+  return next_slice_ == 0 && !std::holds_alternative<Earlier>(jobs_.front()->steps[next_step_].operands.b);
+}
+
+// The next step's. Its predicted time counts too, since a turn holds all its steps' scratch memory, and in
+// this long a GPU converts about one panel.
+double Batch::ShareOfATurn(double most_flops) const {
+  constexpr double kMostNanoseconds = 200'000;
+  return std::max(Flops(steps_[next_step_].product) / most_flops,
+                  jobs_.front()->steps[next_step_].plan.nanoseconds / kMostNanoseconds);
 }
 
 BatchWork Batch::work() const {

@@ -64,7 +64,8 @@ class Batch {
   absl::StatusOr<Timing> Run(const Track& track, double most_flops, Workspace& workspace);
   absl::Status QueueNext(Stream& stream, Workspace& workspace);
   void SkipEmptySteps();
-  bool JoinsTurn(double& spare_flops) const;
+  bool MayFollow() const;
+  double ShareOfATurn(double most_flops) const;
 
   std::vector<std::unique_ptr<Job>> jobs_;
 

@@ -16,13 +16,9 @@ constexpr int64_t kStepOverheadBytes = 16 * kKiB;
 
 // The operands and results that a batch holds for the job.
 int64_t PassingBytes(Job& job) {
-  int64_t bytes = 0;
-  for (Step& step : job.steps) {
-    if (step.destination != Destination::kDevice) bytes += step.product.result.TotalBytes();
-    step.operands.ForEach([&](const Operand& operand) {
-      if (const auto* host = std::get_if<Tensor>(&operand)) bytes += host->spec().TotalBytes();
-    });
-  }
+  int64_t bytes = InlineBytes(job);
+  for (const Step& step : job.steps)
+    bytes += step.destination != Destination::kDevice ? step.product.result.TotalBytes() : 0;
   return bytes;
 }
 
@@ -50,6 +46,16 @@ absl::Status AllocateResult(Step& step, Resources& resources) {
 }
 
 }  // namespace
+
+int64_t InlineBytes(Job& job) {
+  int64_t bytes = 0;
+  for (Step& step : job.steps) {
+    step.operands.ForEach([&](const Operand& operand) {
+      if (const auto* host = std::get_if<Tensor>(&operand)) bytes += host->spec().TotalBytes();
+    });
+  }
+  return bytes;
+}
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(Resources& resources, EngineOptions options) {
   std::unique_ptr<Engine> engine(new Engine(resources, std::move(options)));

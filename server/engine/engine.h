@@ -7,6 +7,9 @@
 
 namespace gemmd {
 
+// Of the operands that are in host memory.
+int64_t InlineBytes(Job& job);
+
 // Short jobs have a lane of their own, so that no number of long ones keeps them from a stream. Thread-safe.
 class Engine {
  public:

@@ -41,8 +41,12 @@ CallGate::Call::~Call() {
   --gate_.Open(method_);
 }
 
+absl::Status CallGate::Call::Permit(Role needed) const {
+  return gate_.tokens_ != nullptr ? gate_.tokens_->Check(authorization_, needed) : absl::OkStatus();
+}
+
 absl::Status CallGate::Call::Admit(Role needed) const {
-  if (gate_.tokens_ != nullptr) ABSL_RETURN_IF_ERROR(gate_.tokens_->Check(authorization_, needed));
+  ABSL_RETURN_IF_ERROR(Permit(needed));
   return gate_.phase_ == Phase::kDraining ? absl::UnavailableError("the server is stopping") : crowding_;
 }
 

@@ -46,7 +46,9 @@ class CallGate {
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
 
-    // Whether new work may start. The token is looked up each time, so revoking one reaches open streams.
+    // Whether work may go on. The token is looked up each time, so revoking one reaches open calls.
+    absl::Status Permit(Role needed) const;
+    // Whether new work may start.
     absl::Status Admit(Role needed = Role::kCompute) const;
 
     bool aged() const { return aged_; }

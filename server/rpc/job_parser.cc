@@ -115,6 +115,10 @@ absl::StatusOr<JobParser> JobParser::Begin(const Backend& backend, const v1::Mat
   ABSL_RETURN_IF_ERROR(CheckFitsInAMessage("the earlier steps' results",
                                            ReturnedBytes(absl::MakeSpan(job.steps).first(last)),
                                            "keep them instead"));
+  parser.inputs_.clear();
+  if (more) {
+    ABSL_ASSIGN_OR_RETURN(parser.waiting_, backend.resources.queue.Reserve(InlineBytes(job)));
+  }
   ABSL_RETURN_IF_ERROR(job.InStep(last, parser.BeginUploads(backend.resources, request)));
   return parser;
 }
@@ -189,6 +193,7 @@ absl::StatusOr<std::unique_ptr<Job>> JobParser::Finish() {
     ABSL_ASSIGN_OR_RETURN(operand, uploads_[index]->Finish());
     return absl::OkStatus();
   }));
+  waiting_ = {};
   return std::move(job_);
 }
 

@@ -33,6 +33,7 @@ class JobParser {
 
   std::unique_ptr<Job> job_ = std::make_unique<Job>();
   std::vector<Tensor> inputs_;
+  Reservation waiting_;  // For the tensors that are whole, while others' chunks arrive.
   // By the last step's operand. The job has those without one already.
   std::array<std::optional<TensorSpec>, 4> to_upload_;
   std::array<std::unique_ptr<Upload>, 4> uploads_;

@@ -61,6 +61,7 @@ grpc::Status MatmulService::Put(grpc::ServerContext* context, PutCall* stream) {
     call.AwaitPeer(CallGate::kRead);
     for (grpc::ByteBuffer bytes; stream->Read(&bytes); call.AwaitPeer(CallGate::kRead)) {
       call.AwaitPeer(CallGate::kRead, false);
+      ABSL_RETURN_IF_ERROR(call.Permit(Role::kWrite));
       v1::PutTensorRequest request;
       ABSL_RETURN_IF_ERROR(ReadRequest(bytes, request));
       if (put) {
@@ -72,6 +73,7 @@ grpc::Status MatmulService::Put(grpc::ServerContext* context, PutCall* stream) {
     call.AwaitPeer(CallGate::kRead, false);
     if (context->IsCancelled()) return absl::CancelledError("the upload was cancelled");
     if (!put) return Invalid("no tensor was sent");
+    ABSL_RETURN_IF_ERROR(call.Permit(Role::kWrite));
     v1::PutTensorResponse response;
     ABSL_RETURN_IF_ERROR(put->Finish(response));
     stream->WriteLast(response, {});
@@ -89,6 +91,7 @@ grpc::Status MatmulService::GetTensor(grpc::ServerContext* context, const v1::Ge
                           backend_.store.Get(request->tensor().name(), request->tensor().digest()));
     ABSL_ASSIGN_OR_RETURN(const auto download, Download::Begin(backend_.resources, std::move(tensor), dtype));
     for (wire::Chunker chunker(download->source()); !chunker.done();) {
+      ABSL_RETURN_IF_ERROR(call.Permit(Role::kWrite));
       v1::GetTensorResponse response;
       ABSL_RETURN_IF_ERROR(chunker.Next(*response.mutable_tensor()));
       call.AwaitPeer(CallGate::kWrite);

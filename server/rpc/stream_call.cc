@@ -121,7 +121,8 @@ StreamCall::Operations StreamCall::Decide() {
     if (!outbox_.empty() && !next.message.more())
       next.options.set_buffer_hint();  // They can share a system call.
   }
-  if (!reading_ && !input_end_ && (mid_request_ || (open_ < kMostRequestsOnAStream && WantsMore().ok()))) {
+  const bool has_room = open_ + (mid_request_ ? 0 : 1) <= kMostRequestsOnAStream;
+  if (!reading_ && !input_end_ && has_room && (mid_request_ || WantsMore().ok())) {
     reading_ = true;
     call_->AwaitPeer(CallGate::kRead, mid_request_);
     next.read = Then([this](bool ok) { OnRead(ok); });

@@ -43,6 +43,7 @@ class StreamCall final : public AsyncCall, private StreamParser::Listener {
   void OnWritten(bool ok, const std::vector<Answer>& answers);
 
   absl::Status Open(uint64_t id, Role needed) override;
+  absl::Status Permit(Role needed) override { return call_->Permit(needed); }
   absl::Status Run(Ticket ticket, std::unique_ptr<Job> job, bool wants_values) override;
   void Send(Answer answer) override;
   void Withdraw(uint64_t id) override;

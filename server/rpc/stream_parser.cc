@@ -55,8 +55,8 @@ void StreamParser::Interrupt(std::string_view event) {
 
 absl::Status StreamParser::Begin(const v1::MatmulStreamRequest& message) {
   ticket_ = {message.id()};
-  ABSL_RETURN_IF_ERROR(
-      listener_.Open(message.id(), message.has_put() ? Role::kWrite : RoleFor(message.matmul())));
+  role_ = message.has_put() ? Role::kWrite : RoleFor(message.matmul());
+  ABSL_RETURN_IF_ERROR(listener_.Open(message.id(), role_));
   if (message.has_matmul()) return BeginProduct(message.matmul(), message.more());
   if (!message.has_put()) return Invalid("a request needs either matmul or put");
   ABSL_ASSIGN_OR_RETURN(incoming_, PutParser::Begin(backend_, message.put()));
@@ -70,6 +70,7 @@ absl::Status StreamParser::BeginProduct(const v1::MatmulRequest& request, bool m
 }
 
 absl::Status StreamParser::Continue(const v1::MatmulStreamRequest& message) {
+  ABSL_RETURN_IF_ERROR(listener_.Permit(role_));
   auto* put = std::get_if<PutParser>(&incoming_);
   if (put != nullptr ? message.has_matmul() : message.has_put())
     return Invalid("a request cannot be both matmul and put");

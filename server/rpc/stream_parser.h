@@ -20,6 +20,8 @@ class StreamParser {
     virtual ~Listener() = default;
     // An error refuses the request.
     virtual absl::Status Open(uint64_t id, Role needed) = 0;
+    // Asked for each further chunk.
+    virtual absl::Status Permit(Role needed) = 0;
     // After an error, the request is still to be answered.
     virtual absl::Status Run(Ticket ticket, std::unique_ptr<Job> job, bool wants_values) = 0;
     virtual void Send(Answer answer) = 0;
@@ -51,6 +53,7 @@ class StreamParser {
   Listener& listener_;
   std::variant<std::monostate, JobParser, PutParser, Refused> incoming_;
   Ticket ticket_;
+  Role role_ = Role::kCompute;
   bool wants_values_ = false;
 };
 

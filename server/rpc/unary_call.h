@@ -40,7 +40,7 @@ class UnaryCall final : public AsyncCall {
     typename Protocol::Request message;
     ABSL_RETURN_IF_ERROR(ReadRequest(request_, message));
     ABSL_ASSIGN_OR_RETURN(const v1::MatmulRequest request, protocol_.Read(backend_, std::move(message)));
-    if (RoleFor(request) != Role::kCompute) ABSL_RETURN_IF_ERROR(call.Admit(RoleFor(request)));
+    if (RoleFor(request) != Role::kCompute) ABSL_RETURN_IF_ERROR(call.Permit(RoleFor(request)));
     wants_values_ = WantsValues(request);
     ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Job> job, ParseUnaryJob(backend_, request));
     job->deadline = std::min(job->deadline, call.deadline());

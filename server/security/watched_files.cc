@@ -39,8 +39,9 @@ absl::StatusOr<WatchedFiles> WatchedFiles::Load(std::vector<std::string> paths, 
 
 void WatchedFiles::Reload() {
   absl::StatusOr<std::vector<std::string>> now = Read();
-  if (now == seen_) return;
+  const bool was_changing = std::exchange(changing_, now != seen_);
   seen_ = std::move(now);
+  if (changing_ || !was_changing) return;
   if (const absl::Status status = ApplySeen(); !status.ok()) {
     LOG(WARNING) << status.message() << "; the earlier contents stay in use";
   } else {

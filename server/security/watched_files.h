@@ -18,7 +18,8 @@ class WatchedFiles {
   // Fails if the files cannot be read or applied as they are now.
   static absl::StatusOr<WatchedFiles> Load(std::vector<std::string> paths, Apply apply);
 
-  // Logs what it did. Files that are missing, half written or wrong leave the last good ones in force.
+  // Takes up a change once two calls have read the same, and logs that. Files that are missing or wrong leave
+  // the last good ones in force.
   void Reload();
 
  private:
@@ -31,6 +32,7 @@ class WatchedFiles {
   std::vector<std::string> paths_;
   Apply apply_;
   absl::StatusOr<std::vector<std::string>> seen_;
+  bool changing_ = false;
 };
 
 }  // namespace gemmd

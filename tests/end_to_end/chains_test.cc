@@ -140,6 +140,10 @@ TEST_F(ChainsTest, TheClientNamesABadStepAndUploadsWhatAReplicaLacks) {
   ASSERT_THAT(Client::Connect(address_).value().Delete({weight.name}), IsOk());
   EXPECT_EQ(client().Run(chain).value().tensor, expected);
   EXPECT_THAT(client().Matmul(step, weight), IsInvalid("a: a step's result can be used only in its chain"));
+  Chain other;
+  other.Linear(other.Linear(x, weight), weight);
+  other.Linear(step, weight);
+  EXPECT_THAT(client().Run(other), IsInvalid("step 2: a: it is not an earlier step of this chain"));
   chain.Matmul(step, x);
   EXPECT_THAT(client().Run(chain), IsInvalid("step 2: a has 3 columns but b has 2 rows"));
 }

@@ -165,6 +165,8 @@ class Session final : public StreamParser::Listener {
     return absl::OkStatus();
   }
 
+  absl::Status Permit(Role /*needed*/) override { return absl::OkStatus(); }
+
   absl::Status Run(Ticket ticket, std::unique_ptr<Job> job, bool wants_values) override {
     ABSL_ASSIGN_OR_RETURN(Reply reply, Compute(std::move(job)));
     Send({ticket, std::make_unique<ReplyWriter>(backend_, std::move(reply), wants_values)});

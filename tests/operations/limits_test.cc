@@ -133,6 +133,16 @@ TEST_F(LimitsTest, AStreamPastTheLimitIsRefusedWithAHintUntilOneCloses) {
   }));
 }
 
+TEST_F(LimitsTest, AHalfSentRequestsWholeOperandsCountAgainstTheQueue) {
+  grpc::ClientContext context;
+  const auto stream = Stub()->MatmulStream(&context);
+  ASSERT_TRUE(
+      stream->Write(Parse<v1::MatmulStreamRequest>("more: true matmul { " + OuterProduct(1000) + " }")));
+  EXPECT_TRUE(Eventually([&] { return Info().queue_used_bytes() == 8000; }));
+  context.TryCancel();
+  EXPECT_TRUE(MemoryComesBack());
+}
+
 TEST_F(LimitsTest, OpenTransfersLeaveRoomForOtherCalls) {
   const auto stub = Stub();
   const auto header = Parse<v1::PutTensorRequest>("name: 'w' tensor { dtype: DATA_TYPE_INT8 shape: 1024 }");

@@ -1,4 +1,5 @@
 // TLS, client certificates and tokens, as grpcurl and a bare stub meet them.
+#include <array>
 #include <filesystem>
 
 #include "proto/status.h"
@@ -153,6 +154,30 @@ TEST_F(SecurityTest, ATokenIsCheckedBeforeAnyMessageAndRevokedOnOpenStreams) {
   while (stream->Read(&response)) EXPECT_TRUE(response.has_error());
   EXPECT_EQ(stream->Finish().error_code(), grpc::StatusCode::UNAUTHENTICATED);
   EXPECT_THAT(Grpcurl({"-plaintext", Bearer(kWriteToken)}), Succeeds());
+}
+
+TEST_F(SecurityTest, ARevokedTokenCannotFinishAnUpload) {
+  Launch({tokens_});
+  std::array<grpc::ClientContext, 2> contexts;
+  for (grpc::ClientContext& context : contexts)
+    context.AddMetadata("authorization", absl::StrCat("Bearer ", kWriteToken));
+  const std::string header = "name: 'w' tensor { dtype: DATA_TYPE_INT8 shape: 1 }";
+  v1::PutTensorResponse stored;
+  const auto stream = Stub()->MatmulStream(&contexts[0]);
+  const auto put = Stub()->PutTensor(&contexts[1], &stored);
+  ASSERT_TRUE(stream->Write(Parse<v1::MatmulStreamRequest>("more: true put { " + header + " }")));
+  ASSERT_TRUE(put->Write(Parse<v1::PutTensorRequest>(header)));
+  ASSERT_TRUE(Eventually(
+      [&] { return absl::StrContains(HttpGet("/metrics"), R"(used_bytes{budget="store"} 2048)"); }));
+  EXPECT_THAT(Change("tokens", absl::StrCat("compute ", kComputeToken)), HasSubstr("reloaded"));
+
+  v1::MatmulStreamResponse response;
+  EXPECT_TRUE(stream->Write(Parse<v1::MatmulStreamRequest>("put { tensor { data: 'x' } }")) &&
+              stream->Read(&response));
+  EXPECT_THAT(wire::Decode(response.error()), Fails(StatusCode::kUnauthenticated, "token"));
+  put->WriteLast(Parse<v1::PutTensorRequest>("tensor { data: 'x' }"), {});
+  EXPECT_EQ(put->Finish().error_code(), grpc::StatusCode::UNAUTHENTICATED);
+  EXPECT_THAT(HttpGet("/metrics"), HasSubstr("\ngemmd_stored_tensors 0\n"));
 }
 
 TEST_F(SecurityTest, ItDoesNotStartExposedOrOnBadFiles) {

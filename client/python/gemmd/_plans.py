@@ -4,6 +4,7 @@ A program repeats a few products many times, so each is planned, and all but its
 """
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -102,5 +103,6 @@ def plan_chain(steps: tuple[StepOutline, ...], *inputs: tuple[np.dtype[Any], tup
         requests.append(request)
     last = requests.pop()
     last.MergeFrom(v1.MatmulRequest(earlier=requests, priority=max(step.options.priority for step in steps)))
-    chunked = not steps[-1].options.keep and math.prod(shapes["step"][-1]) > _MOST_UNARY_RESULT_ELEMENTS
+    wanted = [*(step.returned for step in steps[:-1]), not steps[-1].options.keep]
+    chunked = sum(map(math.prod, itertools.compress(shapes["step"], wanted))) > _MOST_UNARY_RESULT_ELEMENTS
     return Plan(last.SerializeToString(), fields, chunked, WholeAnswers(), None)
