@@ -9,6 +9,7 @@
 #include "server/engine/planner.h"
 #include "server/store/tensor_store.h"
 #include "tests/properties/dice.h"
+#include "tests/support/on_engine.h"
 
 namespace gemmd {
 namespace {
@@ -38,26 +39,11 @@ void ExpectNearReference(const RandomProduct& random, const Product& product, co
       << product.result.ToString();
 }
 
-class EngineProperty : public OnEachDevice {
+class EngineProperty : public OnEngine {
  protected:
   void SetUp() override {
-    OnEachDevice::SetUp();
-    if (IsSkipped()) return;
-    resources_.emplace(OpenDevice(GetParam()).value(), 4 * kMiB, 64 * kMiB);
-    registry_.emplace(Registry::Create(*resources_->device).value());
-    planner_.emplace(*registry_, /*most_flops=*/1e12);
-    engine_ = Engine::Create(*resources_, {.streams = 2}).value();
-  }
-
-  void TearDown() override {
-    engine_.reset();
-    EXPECT_TRUE(IsSkipped() || resources_->queue.used_bytes() == 0);
-  }
-
-  TensorHandle Store(const Tensor& tensor) {
-    Device& device = *resources_->device;
-    return std::make_shared<ResidentTensor>(
-        Reservation(), DeviceTensor::Upload(device, *device.CreateStream().value(), tensor).value());
+    StartEngine(4 * kMiB, {.streams = 2});
+    if (!IsSkipped()) planner_.emplace(*registry_, /*most_flops=*/1e12);
   }
 
   // A job that is answered twice, or never, makes `answer` throw.
@@ -80,10 +66,7 @@ class EngineProperty : public OnEachDevice {
     return std::get<Tensor>(answer.get().value().result());
   }
 
-  std::optional<Resources> resources_;
-  std::optional<Registry> registry_;
   std::optional<Planner> planner_;
-  std::unique_ptr<Engine> engine_;
 };
 
 TEST_P(EngineProperty, AnyProductEqualsTheReference) {

@@ -5,10 +5,9 @@
 #include <future>
 
 #include "absl/synchronization/notification.h"
-#include "kernels/registry.h"
 #include "tensor/retry_hint.h"
 #include "tests/support/fake_clock.h"
-#include "tests/support/testing.h"
+#include "tests/support/on_engine.h"
 
 namespace gemmd {
 namespace {
@@ -16,26 +15,11 @@ namespace {
 constexpr MatmulOptions kW4A8{.transpose_b = true, .quantize_activations = true, .out_dtype = kF32};
 using Pending = std::shared_future<absl::StatusOr<Reply>>;
 
-class EngineTest : public OnEachDevice {
+class EngineTest : public OnEngine {
  protected:
   void SetUp() override {
-    OnEachDevice::SetUp();
-    if (IsSkipped()) return;
-    resources_ = std::make_unique<Resources>(OpenDevice(GetParam()).value(), 64 * kMiB, 64 * kMiB);
-    registry_ = std::make_unique<Registry>(Registry::Create(*resources_->device).value());
-    weight_ = Store(host_weight_);
-    engine_ = Engine::Create(*resources_, {.threads_for_a_stream = 1, .clock = &clock_}).value();
-  }
-
-  void TearDown() override {
-    engine_.reset();
-    EXPECT_TRUE(IsSkipped() || resources_->queue.used_bytes() == 0);
-  }
-
-  TensorHandle Store(const Tensor& tensor) {
-    Device& device = *resources_->device;
-    return std::make_shared<ResidentTensor>(
-        Reservation(), DeviceTensor::Upload(device, *device.CreateStream().value(), tensor).value());
+    StartEngine(64 * kMiB, {.threads_for_a_stream = 1, .clock = &clock_});
+    if (!IsSkipped()) weight_ = Store(host_weight_);
   }
 
   std::unique_ptr<Job> MakeJob(const Operands<Operand>& operands, const MatmulOptions& options = kW4A8) {
@@ -102,12 +86,9 @@ class EngineTest : public OnEachDevice {
 
   const Tensor host_weight_ = RandomTensor(Int4Spec(131, 300), 1);
   FakeClock clock_;
-  std::unique_ptr<Resources> resources_;
-  std::unique_ptr<Registry> registry_;
   TensorHandle weight_;
   int submitted_ = 0;
   std::vector<int> order_;
-  std::unique_ptr<Engine> engine_;
 };
 
 TEST_P(EngineTest, AnIdleStreamStartsAtOnceAndTimesEachStage) {
