@@ -101,7 +101,7 @@ def prometheus(tmp_path_factory):
         run(*gemmctl, "put", ROOT / "tests/tensor/data/plain.npy")
         for _ in range(2):  # A counter appears with its first count, so only the second has a rate.
             run(*gemmctl, "load", "--shape=256x256", "--rate=200", "--seconds=1")
-            for _ in range(5):
+            for _ in range(15):  # Well over the 1% of requests that raises an alert.
                 with pytest.raises(Failed, match="RESOURCE_EXHAUSTED"):
                     run(*gemmctl, "load", "--shape=1024x1024")
             prometheus.wait_for_scrape()
