@@ -101,7 +101,9 @@ TEST_F(WeightsTest, ALongLoadIsLiveButNotReadyAndASignalEndsIt) {
   EXPECT_THAT(HttpGet("/readyz"), HasSubstr(" 503 "));
   EXPECT_THAT(HttpGet("/livez"), HasSubstr(" 200 "));
   server.Signal(SIGTERM);
-  EXPECT_THAT(server.Wait(), FieldsAre(0, testing::EndsWith("gemmd: loading was interrupted\n")));
+  EXPECT_THAT(
+      server.Wait(),
+      FieldsAre(0, testing::MatchesRegex("(gemmd: loading, [^\n]*\n)*gemmd: loading was interrupted\n")));
 
   Start({"--store-bytes=3GiB"});
   Process put(PutCommand({folder}));

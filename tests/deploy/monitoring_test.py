@@ -120,7 +120,9 @@ def test_a_panel_has_data_and_the_labels_of_its_legend(prometheus, name):
     assert any(math.isfinite(value) for _, value in series)
     legend = set(re.findall(r"{{(\w+)}}", TARGETS[name].get("legendFormat", "")))
     assert len({tuple(labels[label] for label in legend) for labels, _ in series}) == len(series)
-    if name not in ("Dropped kernels A", "Open requests A", "Pooled buffers A"):  # An idle server has none.
+    if name == "Pooled buffers A":  # An idle CPU server empties its pools, so look back to the load.
+        series = prometheus.query(f"max_over_time(({as_grafana(TARGETS[name]['expr'])})[5m:500ms])")
+    if name not in ("Dropped kernels A", "Open requests A"):
         assert any(value > 0 for _, value in series)
 
 
